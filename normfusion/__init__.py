@@ -1,0 +1,46 @@
+"""Learn what a population believes is obligatory, optional or forbidden, from a stream of testimony."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from normfusion.client.blocking import BlockingClient
+    from normfusion.client.client import Client
+    from normfusion.errors import Halted, InvalidEvent, InvalidSettings, NormfusionError, Unavailable
+    from normfusion.events import Endorsement, Retraction, Testimony
+    from normfusion.frames import frame_key
+    from normfusion.fusion import Evidence, fuse
+    from normfusion.results import Flip, Frame, Rejection
+    from normfusion.settings import Settings
+
+__all__ = [
+    "BlockingClient",
+    "Client",
+    "Endorsement",
+    "Evidence",
+    "Flip",
+    "Frame",
+    "Halted",
+    "InvalidEvent",
+    "InvalidSettings",
+    "NormfusionError",
+    "Rejection",
+    "Retraction",
+    "Settings",
+    "Testimony",
+    "Unavailable",
+    "frame_key",
+    "fuse",
+]
+
+# A name is imported on first use, from the first of these that has it, so that a command loads only what it needs.
+_MODULES = ["errors", "frames", "results", "settings", "events", "client.client", "client.blocking", "fusion"]
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        for module in _MODULES:
+            if found := getattr(import_module(f"normfusion.{module}"), name, None):
+                globals()[name] = found
+                return found
+    raise AttributeError(f"module 'normfusion' has no attribute {name!r}")

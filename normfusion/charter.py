@@ -1,0 +1,46 @@
+"""The stored settings. They open the record, and Redis holds a copy for readers."""
+
+import json
+from uuid import uuid4
+
+from pydantic import Field
+
+from normfusion.errors import Halted
+from normfusion.settings import DEFAULT_PARTITIONS, Settings
+from normfusion.theory.rules import Rules
+
+FORMAT = 1
+"""The version of everything stored: the record's blocks and the private keys in Redis."""
+
+
+class Charter(Rules, frozen=True):
+    """Whatever shapes a pipeline's results. It never changes."""
+
+    format: int = FORMAT
+    partitions: int
+    pipeline: str = Field(default_factory=lambda: uuid4().hex)
+    """Tells this pipeline's state from that of an earlier one with the same name."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Charter":
+        return cls(**vars(settings.rules), partitions=settings.partitions or DEFAULT_PARTITIONS)
+
+    @classmethod
+    def read(cls, stored: bytes, where: str) -> "Charter":
+        try:
+            if (found := json.loads(stored)["format"]) > FORMAT:
+                raise Halted(f"{where} is in format {found}, and this normfusion reads format {FORMAT}: upgrade it")
+            return cls.model_validate_json(stored)
+        except (ValueError, LookupError, TypeError):
+            raise Halted(f"{where} holds data that is not normfusion's: use another NORMFUSION_NAMESPACE") from None
+
+    def check(self, settings: Settings) -> None:
+        """Refuse settings that would give other results."""
+        given = vars(settings.rules) | {"partitions": settings.partitions or self.partitions}
+        if differing := [name for name, value in given.items() if value != getattr(self, name)]:
+            ours = ", ".join(f"{name}={given[name]}" for name in differing)
+            stored = " ".join(f"NORMFUSION_{name.upper()}={getattr(self, name)}" for name in differing)
+            raise Halted(
+                f"this worker's settings ({ours}) differ from those stored: "
+                f"set {stored}, or export into a new namespace to change them"
+            )

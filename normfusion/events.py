@@ -1,0 +1,155 @@
+"""The events of the `testimony` topic. This is the one place where their schema is written.
+
+The types also carry msgspec's constraints, because `fold.decoding` derives a quicker decoder from `Testimony`.
+That decoder may be stricter than the model, which judges whatever it refuses.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from msgspec import Meta
+from pydantic import BaseModel, BeforeValidator, Field, Strict, model_validator
+
+from normfusion import fields
+from normfusion.errors import InvalidEvent
+
+Text = Annotated[str, Strict()]
+Integer = Annotated[int, Strict()]
+Share = Annotated[float, Strict(), Field(ge=0, le=1), Meta(ge=0, le=1)]
+
+Id = Annotated[Text | Integer, Field(description="a string or an integer")]
+OptionalId = Annotated[Text | Integer | None, Field(description="a string or an integer")]
+Name = Annotated[Text, Field(description="a string")]
+OptionalName = Annotated[Text | None, Field(description="a string")]
+Population = Annotated[
+    Text | Annotated[tuple[Text, ...], Meta(max_length=8)],  # a wider fan-out is for the model to check
+    Field(description="a name or a list of names"),
+]
+Context = Annotated[Text | tuple[Text, ...] | None, Field(description="a condition or a list of conditions")]
+Reliability = Annotated[Share | None, Field(description="a number from 0 to 1")]
+Mass = Annotated[dict[Text, Share] | None, Field(description="an object of statuses, each with a number from 0 to 1")]
+Answers = Annotated[
+    dict[Text, Annotated[bool, Strict()] | None],
+    Field(description="an object of behaviors, each with true, false or null"),
+]
+Time = Annotated[
+    Integer | Annotated[float, Strict()] | Text | None,
+    BeforeValidator(lambda value: value.isoformat() if isinstance(value, datetime) else value),
+    Field(description="an RFC 3339 time or epoch milliseconds"),
+]
+
+
+class _Event(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    population: Population
+    context: Context = None
+    time: Time = None
+    meta: Any = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check(self)
+        populations, behaviors = fields.populations(self.population), self._behaviors()
+        frames = len(populations) * len(behaviors)
+        field = "answers" if len(behaviors) > len(populations) else "population"
+        if frames > fields.MAX_FRAMES:
+            raise InvalidEvent(f"{field}: the event reaches {frames:,} frames; the limit is {fields.MAX_FRAMES:,}")
+        if (size := self.key_characters()) > fields.MAX_KEY_CHARACTERS:
+            limit = fields.MAX_KEY_CHARACTERS
+            raise InvalidEvent(f"{field}: the event's frame keys add up to {size:,} characters; the limit is {limit:,}")
+        return self
+
+    def key_characters(self) -> int:
+        """How long the names of all the event's frames are together."""
+        populations, behaviors = fields.populations(self.population), self._behaviors()
+        return (
+            len("".join(populations)) * len(behaviors)
+            + len("".join(behaviors)) * len(populations)
+            + len("".join(fields.conditions(self.context))) * len(populations) * len(behaviors)
+        )
+
+    def _behaviors(self) -> list[str]:
+        raise NotImplementedError
+
+
+class Testimony(_Event, frozen=True):
+    """A speaker says that a behavior has a status, or gives a mass function over the statuses."""
+
+    __test__ = False  # for pytest, which collects any class named Test*
+
+    type: Literal["testimony"] | None = None
+    id: OptionalId = None
+    speaker: Id
+    behavior: Name
+    status: OptionalName = None
+    mass: Mass = None
+    reliability: Reliability = None
+    discourse: OptionalName = None
+
+    def _behaviors(self) -> list[str]:
+        return [fields.name("behavior", self.behavior)]
+
+    @model_validator(mode="after")
+    def _check_claim(self) -> Self:
+        fields.status_or_mass(self.status, self.mass is not None)
+        return self
+
+
+class Endorsement(_Event, frozen=True):
+    """A speaker answers yes, no or unknown on one status for several behaviors: one testimony for each."""
+
+    type: Literal["endorsement"] = "endorsement"
+    id: OptionalId = None
+    speaker: Id
+    status: Name
+    answers: Answers
+    reliability: Reliability = None
+    discourse: OptionalName = None
+
+    def _behaviors(self) -> list[str]:
+        if not self.answers:
+            raise InvalidEvent("answers: is empty")
+        behaviors: dict[str, str] = {}
+        for given in self.answers:
+            if (first := behaviors.setdefault(fields.name("answers", given), given)) != given:
+                raise InvalidEvent(f"answers: {fields.shown(first)} and {fields.shown(given)} are one behavior")
+        return list(behaviors)
+
+    @model_validator(mode="after")
+    def _check_status(self) -> Self:
+        if fields.status("status", self.status) == "unknown":
+            raise InvalidEvent("status: an endorsement cannot be of `unknown`; answer null instead")
+        return self
+
+
+class Retraction(_Event, frozen=True):
+    """Removes the testimony with this id from a frame, even if that testimony arrives later."""
+
+    type: Literal["retraction"] = "retraction"
+    id: Id
+    behavior: Name
+
+    def _behaviors(self) -> list[str]:
+        return [fields.name("behavior", self.behavior)]
+
+
+Event = Testimony | Endorsement | Retraction
+
+
+def check(event: object) -> None:
+    """Apply the rule of each field that `event` has."""
+    for field, rule in _RULES:
+        if (value := getattr(event, field, None)) is not None:
+            rule(value)
+
+
+_RULES: list[tuple[str, Any]] = [
+    ("id", lambda value: fields.label("id", value)),
+    ("speaker", lambda value: fields.label("speaker", value)),
+    ("population", fields.populations),
+    ("behavior", lambda value: fields.name("behavior", value)),
+    ("context", fields.conditions),
+    ("mass", fields.masses),
+    ("discourse", lambda value: fields.name("discourse", value)),
+    ("time", fields.epoch_ms),
+    ("meta", fields.meta),
+]

@@ -1,0 +1,113 @@
+"""Which rows are news. Within a frame an id counts once, for ever, and a retraction is final.
+
+What was heard of an id is an *entry*, kept under a 128-bit digest of the frame and the id.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
+
+from normfusion.fold.rows import Rows, integers
+from normfusion.theory.evidence import CLAIM, RETRACTION, Integers
+
+Digests = NDArray[np.uint64]
+"""Two columns: one row is 128 bits."""
+Entries = NDArray[np.void]
+
+ENTRY = np.dtype([("speaker", "<u8", 2), ("time", "<i8"), ("claim", CLAIM)])
+_STATUS_AT = ENTRY.itemsize - CLAIM.itemsize
+
+_FRAME_SEED = 1  # so that swapping a frame key with an id gives another digest
+
+
+def digests(texts: Iterable[str]) -> Digests:
+    return _as_digests(map(xxh3_128_digest, map(str.encode, texts)))
+
+
+def frame_digests(frames: Iterable[str]) -> Digests:
+    return _as_digests([xxh3_128_digest(key.encode(), _FRAME_SEED) for key in frames])
+
+
+def _as_digests(packed: Iterable[bytes]) -> Digests:
+    return np.frombuffer(b"".join(packed), "<u8").reshape(-1, 2)
+
+
+def as_keys(digests: Digests) -> list[bytes]:
+    keys: list[bytes] = np.ascontiguousarray(digests).view("V16").ravel().tolist()
+    return keys
+
+
+def pack(entries: Entries) -> list[bytes]:
+    """Each entry's bytes, less the zeros at the end: only a mass function pays for its masses."""
+    packed: list[bytes] = entries.view(f"S{entries.itemsize}").tolist()
+    return packed
+
+
+def unpack(packed: Sequence[bytes], dtype: np.dtype[np.void] = ENTRY) -> Entries:
+    return np.array(packed, f"S{dtype.itemsize}").view(dtype)
+
+
+def entries_of(rows: Rows) -> Entries:
+    entries = np.empty(len(rows), ENTRY)
+    entries["speaker"] = digests(rows.speaker.tolist())
+    entries["time"] = rows.time
+    entries["claim"].view(f"V{CLAIM.itemsize}")[:] = rows.claim.view(f"V{CLAIM.itemsize}")  # quicker than by field
+    return entries
+
+
+@dataclass(slots=True)
+class News:
+    fresh: Integers
+    """The rows that tell something new: a first testimony under its id, or a first retraction."""
+    withdrawn: dict[int, bytes]
+    """For each retraction of a testimony that counted, by row, that testimony's entry."""
+    conflicts: Integers
+    """The rows that reuse an id for another claim."""
+
+
+def sift(keys: Digests, entries: Entries, heard: dict[bytes, bytes]) -> News:
+    """Sort rows into news, repeats and conflicts. `heard` has the stored entry of each key that has one."""
+    fresh = np.ones(len(keys), bool)
+    withdrawn, repeats = {}, {}
+    heard = dict(heard)
+    rows = _may_recur(keys, heard)
+    for row, key, entry in zip(rows.tolist(), as_keys(keys[rows]), pack(entries.take(rows)), strict=True):
+        first = heard.get(key)
+        if first is None:
+            heard[key] = entry
+        elif _is_retraction(first):
+            fresh[row] = False
+        elif _is_retraction(entry):
+            heard[key], withdrawn[row] = entry, first
+        else:
+            fresh[row], repeats[row] = False, first
+    repeated = integers(repeats)
+    conflicts = repeated[_differ(entries.take(repeated), unpack(list(repeats.values())))]
+    return News(np.flatnonzero(fresh), withdrawn, conflicts)
+
+
+def _may_recur(keys: Digests, heard: dict[bytes, bytes]) -> Integers:
+    """Every row whose key is stored or stands twice in the run, and by chance a few more. The rest are plainly new."""
+    prefixes = np.concatenate([keys[:, 0], _as_digests(heard)[:, 0]])
+    slots = (prefixes % np.uint64(16 * len(prefixes))).astype(np.int64)
+    return np.flatnonzero(np.bincount(slots)[slots[: len(keys)]] > 1)
+
+
+def _differ(ours: Entries, theirs: Entries) -> NDArray[np.bool_]:
+    """Time and discourse are not compared, nor a reliability that was only presumed."""
+    a, b = ours["claim"], theirs["claim"]
+    differ: NDArray[np.bool_] = (
+        (ours["speaker"] != theirs["speaker"]).any(axis=1)
+        | (a["status"] != b["status"])
+        | (a["mass"] != b["mass"]).any(axis=1)
+        | (a["stated"] != b["stated"])
+        | (a["stated"] & (a["reliability"] != b["reliability"]))
+    )
+    return differ
+
+
+def _is_retraction(entry: bytes) -> bool:
+    return len(entry) <= _STATUS_AT or entry[_STATUS_AT] == RETRACTION

@@ -1,0 +1,127 @@
+"""One run of rows, from what is stored to the changes to store.
+
+The caller does the reading, in this order:
+
+    run = Run(rows, rules)
+    voices = run.sift(<the stored entries of run.keys>)
+    changes = run.fold(<the stored states of rows.frames>, <the greatest candidates of those voices>)
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from normfusion.fields import shown
+from normfusion.fold import heard, ledger
+from normfusion.fold.documents import documents
+from normfusion.fold.flips import Flips
+from normfusion.fold.latest import Candidates
+from normfusion.fold.rows import Rows, integers
+from normfusion.fold.sums import BELIEVED, CHUNKS, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
+from normfusion.theory.evidence import RETRACTION, Integers, weigh
+from normfusion.theory.rules import Rules
+
+
+@dataclass(slots=True)
+class Changes:
+    """All that a run changes. It must be stored whole or not at all."""
+
+    news: Rows
+    """The rows that were not repeats, sorted by frame, with just their frames."""
+    states: Integers
+    """The new state of each of those frames."""
+    debuts: list[str]
+    """The frames that have just become public."""
+    keys: heard.Digests
+    entries: heard.Entries
+    """What has now been heard under each of `keys`. Of two for one key, the later stands."""
+    flips: Flips
+    candidates_added: Collection[bytes] = field(default=())
+    candidates_removed: Collection[bytes] = field(default=())
+
+    def chunks(self) -> tuple[list[bytes], list[bytes]]:
+        """The names and the contents of the ledgers' new chunks."""
+        names = ledger.chunk_names(heard.frame_digests(self.news.frames), self.states[CHUNKS] - 1)
+        return names, ledger.write_chunks(self.news)
+
+
+def public_documents(frames: Sequence[str], states: Integers) -> dict[str, bytes]:
+    """By frame key. A frame that has heard only retractions has none."""
+    public = np.flatnonzero(states[TESTIFIED])
+    states = states[:, public]
+    written = documents(states[EVIDENCE], states[BELIEVED], states[VERSION])
+    return dict(zip([frames[each] for each in public.tolist()], written, strict=True))
+
+
+class Run:
+    def __init__(self, rows: Rows, rules: Rules) -> None:
+        """`rows` is not empty, and lists each frame key once."""
+        self.rows, self._rules = rows, rules
+        self._frames = heard.frame_digests(rows.frames)
+        self.keys = heard.digests(rows.id.tolist()) ^ self._frames.take(rows.frame, axis=0)
+        self._entries = heard.entries_of(rows)
+        self._candidates: Candidates | None = None
+
+    def sift(self, stored: dict[bytes, bytes]) -> dict[bytes, int]:
+        """Tell news from repeats. Return how many candidates of which voices `fold` needs."""
+        self._news = heard.sift(self.keys, self._entries, stored)
+        if self._rules.policy == "every":
+            return {}
+        self._candidates = Candidates.of(self.rows, self._frames, self._entries, self._news)
+        return self._candidates.needed()
+
+    def conflicts(self) -> list[tuple[int, str]]:
+        """The rows that reuse an id for another claim, each with its error."""
+        return [
+            (
+                row,
+                f"id: {shown(self.rows.id[row])} was already used in the frame "
+                f"{shown(self.rows.frames[self.rows.frame[row]])} with another speaker, status, mass or reliability; "
+                "the first stands, so give a changed opinion a new id",
+            )
+            for row in self._news.conflicts.tolist()
+        ]
+
+    def fold(self, stored: Sequence[bytes | None], candidates: list[bytes]) -> Changes | None:
+        """None if the run holds no news."""
+        fresh = self._news.fresh
+        if not len(fresh):
+            return None
+        by_frame = _stable_order(self.rows.frame[fresh], len(self.rows.frames))
+        order = fresh[by_frame]
+        news = self.rows.take(order)
+        states = unpack_states(stored)[:, news.frame[np.diff(news.frame, prepend=-1) > 0]]
+        news.compact()
+
+        change = self._add_or_subtract(news, order) if self._candidates is None else self._replace(candidates, by_frame)
+        flips = add_up(Steps(news, order, change), states, self._rules)
+
+        was_public = states[TESTIFIED].copy()
+        states[TESTIFIED, news.frame[news.claim["status"] != RETRACTION]] = 1
+        states[CHUNKS] += 1
+        debuts = [news.frames[each] for each in np.flatnonzero(states[TESTIFIED] > was_public).tolist()]
+        changes = Changes(news, states, debuts, self.keys.take(fresh, axis=0), self._entries.take(fresh), flips)
+        if self._candidates:
+            changes.candidates_added, changes.candidates_removed = self._candidates.added, self._candidates.removed
+        return changes
+
+    def _add_or_subtract(self, news: Rows, order: Integers) -> Integers:
+        """Under `every`: testimony adds, and a retraction subtracts what it withdraws."""
+        change = weigh(news.claim, self._rules.doubt)
+        if withdrawn := self._news.withdrawn:
+            step_of_row = np.empty(len(self.rows), np.int64)
+            step_of_row[order] = np.arange(len(order))
+            claims = heard.unpack(list(withdrawn.values()))["claim"]
+            change[:, step_of_row[integers(withdrawn)]] -= weigh(claims, self._rules.doubt)
+        return change
+
+    def _replace(self, candidates: list[bytes], by_frame: Integers) -> Integers:
+        """Under `latest`: one step adds the speaker's new latest claim and subtracts the old."""
+        assert self._candidates
+        begins, stops = self._candidates.replace(candidates)
+        return weigh(begins.take(by_frame), self._rules.doubt) - weigh(stops.take(by_frame), self._rules.doubt)
+
+
+def _stable_order(frame: Integers, frames: int) -> Integers:
+    return np.argsort(frame.astype(np.min_scalar_type(frames)), kind="stable")  # numpy radix-sorts small integers

@@ -1,0 +1,99 @@
+"""Running sums: the verdict after every step, and so every flip."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from normfusion.errors import Halted
+from normfusion.fields import shown
+from normfusion.fold.flips import Flips
+from normfusion.fold.rows import Rows
+from normfusion.theory.evidence import COUNT, HEIGHT, LOGS, WEIGHTS, Integers
+from normfusion.theory.rules import Rules
+from normfusion.theory.verdict import truths
+
+# The rows of an array of frames' states: their evidence, and then
+EVIDENCE = slice(0, HEIGHT)
+BELIEVED = HEIGHT  # a bit for each true norm
+VERSION = HEIGHT + 1  # flips so far
+TESTIFIED = HEIGHT + 2  # 1 once testimony has been heard: only then is the frame public
+CHUNKS = HEIGHT + 3  # in the frame's ledger
+STATE_HEIGHT = HEIGHT + 4
+
+_BITS = (1 << np.arange(6, dtype=np.uint8))[:, None]
+_FULL = 2**62  # one run adds far less than this, so a sum that is checked after each run never overflows
+_NO_STATE = bytes(8 * STATE_HEIGHT)
+
+# One step's flips go out falses first, then trues in reverse, so that no two contrary norms ever hold at once.
+_TURN_STATUS = np.array([0, 1, 2, 3, 4, 5, 5, 4, 3, 2, 1, 0])
+_FIRST_TRUE_TURN = 6
+
+
+def unpack_states(stored: Sequence[bytes | None]) -> Integers:
+    packed = b"".join([each or _NO_STATE for each in stored])
+    return np.frombuffer(packed, "<i8").reshape(-1, STATE_HEIGHT).T.copy()
+
+
+def pack_states(states: Integers) -> list[bytes]:
+    packed: list[bytes] = np.ascontiguousarray(states.T, "<i8").view(f"V{len(_NO_STATE)}").ravel().tolist()
+    return packed
+
+
+@dataclass(slots=True)
+class Steps:
+    """Signed changes to evidence, sorted by frame and, within a frame, in the order heard."""
+
+    rows: Rows
+    """The row behind each step. Each of its `frames` has at least one."""
+    order: Integers
+    """Each step's place in the record."""
+    change: Integers
+
+
+def add_up(steps: Steps, states: Integers, rules: Rules) -> Flips:
+    """Move `states`, one column for each frame, to the end of the steps. Return the flips on the way."""
+    frame = steps.rows.frame
+    firsts = np.flatnonzero(np.diff(frame, prepend=-1))
+    evidence = _running_sums(steps.change, firsts, states[EVIDENCE])
+    _refuse_overflow(states, steps.rows.frames)
+
+    after = (truths(evidence, rules) * _BITS).sum(axis=0, dtype=np.uint8)
+    before = np.roll(after, 1)
+    before[firsts] = states[BELIEVED]
+    states[BELIEVED] = after[np.append(firsts[1:], len(frame)) - 1]
+
+    changed = np.flatnonzero(after != before)
+    ended, begun = (before & ~after)[changed] & _BITS, (after & ~before)[changed] & _BITS
+    which, turn = np.nonzero(np.concatenate([ended, begun[::-1]]).T)
+    step = changed[which]
+
+    flips_of_frame = np.bincount(frame[step], minlength=len(firsts))
+    states[VERSION] += flips_of_frame
+    version = (states[VERSION] - np.cumsum(flips_of_frame))[frame[step]] + np.arange(1, len(step) + 1)
+
+    in_order = np.argsort(steps.order[step], kind="stable")
+    step, turn, version = step[in_order], turn[in_order], version[in_order]
+    return Flips.of(steps.rows.take(step), evidence[:, step], _TURN_STATUS[turn], turn >= _FIRST_TRUE_TURN, version)
+
+
+def _running_sums(change: Integers, firsts: Integers, totals: Integers) -> Integers:
+    """The evidence after each step. `totals` moves from before each frame's first step to after its last.
+
+    One cumulative sum serves all frames: each frame's first step also swaps the last frame's total for its own.
+    """
+    gains = np.add.reduceat(change, firsts, axis=1)
+    change[:, firsts] += totals
+    totals += gains
+    change[:, firsts[1:]] -= totals[:, :-1]
+    return np.cumsum(change, axis=1, out=change)
+
+
+def _refuse_overflow(states: Integers, frames: list[str]) -> None:
+    largest = np.maximum(states[LOGS].max(axis=0), states[WEIGHTS].max(axis=0))
+    if largest.max() >= _FULL:
+        full = largest.argmax()
+        raise Halted(
+            f"the frame {shown(frames[full])} is full, at {states[COUNT, full]:,} testimonies: "
+            "export into a new namespace, and divide its population there"
+        )

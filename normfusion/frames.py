@@ -1,0 +1,61 @@
+"""Canonical names, and the key that a frame goes by everywhere."""
+
+import re
+import zlib
+from collections.abc import Iterable
+from functools import lru_cache
+from unicodedata import normalize
+
+_PREDICATE = re.compile(r"\w+\(.*\)")
+_SPACED_PUNCTUATION = re.compile(r" ?([(),]) ?")
+_LONGEST_CACHED = 100
+
+
+def canonical(name: str) -> str:
+    """The one spelling of a name: NFKC, case-folded, with whitespace collapsed and predicates spaced alike."""
+    return _cached(name) if len(name) <= _LONGEST_CACHED else _canonical(name)
+
+
+def _canonical(name: str) -> str:
+    spaced = " ".join(normalize("NFKC", normalize("NFKC", name).casefold()).split())
+    if spaced.endswith(")") and _PREDICATE.fullmatch(spaced):
+        return _SPACED_PUNCTUATION.sub(r"\1", spaced).replace(",", ", ")
+    return spaced
+
+
+_cached = lru_cache(1 << 16)(_canonical)
+
+
+def escape(name: str) -> str:
+    return name.replace("%", "%25").replace("|", "%7C").replace("&", "%26")
+
+
+def unescape(part: str) -> str:
+    return part.replace("%7C", "|").replace("%26", "&").replace("%25", "%")
+
+
+def context_part(conditions: Iterable[str]) -> str:
+    """Canonical conditions as they stand in a key."""
+    return "&".join(map(escape, sorted(set(conditions))))
+
+
+join_parts = "|".join
+
+
+def frame_key(population: str, behavior: str, context: str | Iterable[str] = ()) -> str:
+    """`population|behavior|conditions`, from names in any spelling."""
+    conditions = map(canonical, [context] if isinstance(context, str) else context)
+    return join_parts((escape(canonical(population)), escape(canonical(behavior)), context_part(conditions)))
+
+
+def split_key(key: str) -> tuple[str, str, list[str]]:
+    """A frame key's population, behavior and conditions."""
+    population, behavior, context = key.split("|")
+    conditions = context.split("&") if context else []
+    if "%" in key:
+        return unescape(population), unescape(behavior), list(map(unescape, conditions))
+    return population, behavior, conditions
+
+
+def partition_of(key: str, partitions: int) -> int:
+    return zlib.crc32(key.encode()) % partitions

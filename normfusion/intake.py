@@ -1,0 +1,77 @@
+"""Events that do not come from Kafka: settles the id and the time that a record's place there would give."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from uuid import uuid4
+
+import numpy as np
+from xxhash import xxh3_128_hexdigest
+
+from normfusion.fields import MAX_RECORD_BYTES
+from normfusion.fold.route import route
+from normfusion.fold.rows import NO_TIME, Rows
+from normfusion.settings import Settings
+
+
+@dataclass(slots=True)
+class Admitted:
+    """Records go by their index in the list that was given."""
+
+    rows: Rows
+    errors: dict[int, str]
+    ids: dict[int, str]
+    """Of the records that had none."""
+    times: dict[int, int]
+    """Of the records that had none."""
+
+
+class Intake:
+    """Events without a time are ordered as they were given, across calls."""
+
+    def __init__(self, settings: Settings, *, repeatable: bool = False) -> None:
+        """With `repeatable`, the same input gets the same ids again, so that a file sent twice counts once."""
+        self._settings, self._repeatable = settings, repeatable
+        self._occurrences: Counter[str] = Counter()
+        self._latest: dict[tuple[str, str], int] = {}  # by frame and speaker, while not yet in the past
+
+    def admit(self, records: Sequence[bytes]) -> Iterator[Admitted]:
+        make_id = cache(lambda index: self._make_id(records[index]))
+        ids: dict[int, str] = {}
+        for rows, errors in route(records, self._settings, lambda index: ids.setdefault(index, make_id(index))):
+            if overfull := [index for index, id in ids.items() if len(with_id(records[index], id)) > MAX_RECORD_BYTES]:
+                errors |= dict.fromkeys(overfull, f"record: with an id, is over the limit of {MAX_RECORD_BYTES >> 10} KiB")
+                rows = rows.take(np.flatnonzero(~np.isin(rows.offset, overfull)))
+            yield Admitted(rows, errors, dict(ids), self._stamp(rows))
+            ids.clear()
+
+    def _make_id(self, record: bytes) -> str:
+        if not self._repeatable:
+            return uuid4().hex
+        digest = xxh3_128_hexdigest(record.strip())
+        self._occurrences[digest] += 1
+        return f"{digest}-{self._occurrences[digest]}"
+
+    def _stamp(self, rows: Rows) -> dict[int, int]:
+        """The time is now, or a millisecond after the speaker's last word on the frame if that is later."""
+        timeless = np.flatnonzero(rows.time == NO_TIME)
+        now = time.time_ns() // 1_000_000
+        latest = self._latest = {voice: stamp for voice, stamp in self._latest.items() if stamp >= now}
+        voices_of: dict[int, list[tuple[str, str]]] = {}
+        columns = rows.offset[timeless].tolist(), rows.frame[timeless].tolist(), rows.speaker[timeless].tolist()
+        for index, frame, speaker in zip(*columns, strict=True):
+            voices_of.setdefault(index, []).append((rows.frames[frame], speaker))
+        times = {}
+        for index, voices in voices_of.items():
+            times[index] = stamp = 1 + max([latest.get(voice, now - 1) for voice in voices])
+            for voice in voices:
+                latest[voice] = stamp
+        rows.time[timeless] = [times[index] for index in columns[0]]
+        return times
+
+
+def with_id(record: bytes, id: str) -> bytes:
+    """The id goes last, where it overrides an `"id": null`."""
+    return b'%b,"id":"%b"}' % (record.rstrip()[:-1], id.encode())

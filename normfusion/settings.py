@@ -1,0 +1,105 @@
+"""The one settings class: flags, then NORMFUSION_* variables, then normfusion.toml."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_core import from_json
+
+from normfusion import fields
+from normfusion.errors import InvalidSettings
+from normfusion.theory.rules import Rules
+
+PREFIX = "NORMFUSION_"
+DEFAULT_PARTITIONS = 8
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?")
+_RESERVED = {"frame", "frames", "private"}  # as namespaces, their keys would mingle with the default pipeline's
+
+
+class Settings(Rules, frozen=True, hide_input_in_errors=True):
+    kafka: str = "localhost:9092"
+    """Brokers, as `host:port,...`."""
+    redis: Annotated[str, Field(repr=False)] = "redis://localhost:6379"
+    """A Redis URL."""
+    namespace: str = ""
+    """Sets this pipeline's topics, group and keys apart from others on the same servers."""
+    partitions: Annotated[int, Field(ge=1, le=4096)] | None = None
+    """Of every topic that a worker creates. Unset: as stored, or 8 for a new pipeline."""
+    default_reliability: _Share = 1.0
+    """For testimony that states none, from a discourse that `reliability` does not list."""
+    reliability: dict[str, _Share] = Field(default_factory=dict)
+    """For testimony that states none, by discourse."""
+    web_host: str = "127.0.0.1"
+    """Where a worker serves its health."""
+    web_port: Annotated[int, Field(ge=0, le=65535)] = 0
+    """The worker's health port. 0 takes a free one."""
+
+    @classmethod
+    def load(cls, config: str | Path | None = None, **flags: Any) -> "Settings":
+        """Read the file and the environment. `flags` that are not None win over both."""
+        given = _from_file(config) | _from_environment() | {k: v for k, v in flags.items() if v is not None}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+            name = ".".join(map(str, fault["loc"]))
+            raise InvalidSettings(f"setting `{name}`: {cause.removeprefix('Value error, ')}") from None
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(**{name: getattr(self, name) for name in Rules.model_fields})
+
+    def scoped(self, name: str) -> str:
+        """A topic's or a group's name in this namespace."""
+        return f"{self.namespace}.{name}" if self.namespace else name
+
+    @field_validator("kafka")
+    @classmethod
+    def _addresses(cls, kafka: str) -> str:
+        addresses = [address.strip() for address in kafka.split(",")]
+        if not all(map(_ADDRESS.fullmatch, addresses)):
+            raise ValueError("must be host:port, or several with commas between")
+        return ",".join(addresses)
+
+    @field_validator("namespace")
+    @classmethod
+    def _usable_in_names(cls, namespace: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9._-]{0,100}", namespace):
+            raise ValueError("may have up to 100 letters, digits, dots, dashes and underscores")
+        if namespace in _RESERVED:
+            raise ValueError(f"{namespace!r} is reserved")
+        return namespace
+
+    @field_validator("reliability", mode="before")
+    @classmethod
+    def _json_table(cls, table: object) -> object:
+        return from_json(table) if isinstance(table, str) else table
+
+    @field_validator("reliability")
+    @classmethod
+    def _by_canonical_name(cls, table: dict[str, float]) -> dict[str, float]:
+        by_name = {fields.name("discourse", discourse): figure for discourse, figure in table.items()}
+        if len(by_name) < len(table):
+            raise ValueError("lists one discourse twice, in different spellings")
+        return by_name
+
+
+def _from_environment() -> dict[str, str]:
+    return {name: value for name in Settings.model_fields if (value := os.environ.get(PREFIX + name.upper()))}
+
+
+def _from_file(config: str | Path | None) -> dict[str, Any]:
+    named = config or os.environ.get(PREFIX + "CONFIG")
+    path = Path(named or "normfusion.toml")
+    if not named and not path.exists():
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InvalidSettings(f"cannot read {path}: {error}") from None

@@ -1,0 +1,64 @@
+"""Claims as integers that add up.
+
+Dempster's rule multiplies commonalities, q(A) = the sum of m(B) over every B that contains A. So evidence keeps
+
+    L(A) = round(2^32 * ln(q(A) / q(unknown)))
+
+for each status, and fusion is addition. Integers add exactly in any order, subtraction retracts, and nothing
+underflows, as float masses do after a few hundred agreeing testimonies.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normfusion.theory.rules import SLACK
+from normfusion.theory.statuses import MASKS
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Claims = NDArray[np.void]
+
+CLAIM = np.dtype([("status", "u1"), ("stated", "?"), ("reliability", "<f8"), ("mass", "<f8", 6)])
+"""`status` is a mask or one of the codes below; `stated` tells whether the event gave the reliability itself."""
+RETRACTION = 0
+MASS_FUNCTION = 8
+
+SCALE = 2**32
+
+# The rows of an array of evidence.
+LOGS = slice(0, 6)  # L of each status
+WEIGHTS = slice(6, 13)  # raw reliability given to each status and to unknown, times SCALE
+TALLY = slice(13, 20)  # testimonies that named each status or unknown
+COUNT = 20  # testimonies
+HEIGHT = 21
+
+# By row number: the two pairs that contain each atom, and the two atoms of each pair.
+ATOMS, PAIRS = slice(0, 3), slice(3, 6)
+PAIRS_OF_ATOMS = [3, 3, 4], [4, 5, 5]
+ATOMS_OF_PAIRS = [0, 0, 1], [1, 2, 2]
+
+_MASKS = np.array(list(MASKS.values()), np.uint8)[:, None]
+
+
+def weigh(claims: Claims, doubt: float) -> Integers:
+    """The evidence of each claim alone. A retraction weighs nothing."""
+    named = claims["status"] == _MASKS
+    weights = named.astype(np.float64)
+    weights[:6] += claims["mass"].T
+    weights *= claims["reliability"]
+
+    evidence = np.empty((HEIGHT, len(claims)), np.int64)
+    evidence[LOGS] = np.rint(SCALE * _log_commonalities(weights[:6], doubt))
+    evidence[WEIGHTS] = np.rint(SCALE * weights)
+    evidence[TALLY] = named
+    evidence[COUNT] = claims["status"] != RETRACTION
+    return evidence
+
+
+def _log_commonalities(mass: Floats, doubt: float) -> Floats:
+    """ln(q(A) / q(unknown)), after the doubt of Olson and Forbus's equation 1."""
+    unknown = np.round(1 - mass.sum(axis=0), 15)
+    certain = unknown < SLACK
+    odds = mass * (np.where(certain, 1 - doubt, 1) / np.where(certain, doubt, unknown))
+    odds[ATOMS] += odds[PAIRS_OF_ATOMS[0]] + odds[PAIRS_OF_ATOMS[1]]
+    return np.log1p(odds)

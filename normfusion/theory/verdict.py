@@ -1,0 +1,46 @@
+"""Olson and Forbus: Dempster's fusion, its intervals, and which norms are true."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normfusion.theory.evidence import (
+    ATOMS,
+    ATOMS_OF_PAIRS,
+    COUNT,
+    LOGS,
+    PAIRS,
+    PAIRS_OF_ATOMS,
+    SCALE,
+    Floats,
+    Integers,
+)
+from normfusion.theory.rules import SLACK, Rules
+
+_NEGLIGIBLE = -100.0  # exp of anything lower is as good as 0, and slow to compute
+
+
+def fused_mass(evidence: Integers) -> Floats:
+    """The mass of each status, and then of unknown, after Dempster's rule."""
+    logs = np.zeros((7, evidence.shape[1]), np.int64)
+    logs[:6] = evidence[LOGS]
+    logs -= logs[ATOMS].max(axis=0)  # in integers, before any exp, so that nothing is lost
+    mass = np.exp(np.maximum(logs / SCALE, _NEGLIGIBLE))  # commonalities so far; inverted in place below
+    mass[PAIRS] -= mass[6]
+    mass[ATOMS] -= mass[PAIRS_OF_ATOMS[0]] + mass[PAIRS_OF_ATOMS[1]] + mass[6]
+    np.maximum(mass, 0, out=mass)
+    mass /= mass.sum(axis=0)
+    return mass
+
+
+def intervals(mass: Floats) -> tuple[Floats, Floats]:
+    """Belief and plausibility of each status (Definitions 6 and 7)."""
+    belief = mass[:6].copy()
+    belief[PAIRS] += mass[ATOMS_OF_PAIRS[0]] + mass[ATOMS_OF_PAIRS[1]]
+    return belief, np.maximum(1 - belief[::-1], belief)
+
+
+def truths(evidence: Integers, rules: Rules) -> NDArray[np.bool_]:
+    """Whether each norm is true (equation 4), given a quorum."""
+    belief, plausibility = intervals(fused_mass(evidence))
+    supported = belief + plausibility >= 2 * (rules.threshold - SLACK)
+    return np.logical_and(supported, evidence[COUNT] >= rules.quorum)
