@@ -6,7 +6,7 @@ from uuid import uuid4
 from pydantic import Field
 
 from normfusion.errors import Halted
-from normfusion.settings import DEFAULT_PARTITIONS, Settings
+from normfusion.settings import Settings
 from normfusion.theory.rules import Rules
 
 FORMAT = 1
@@ -20,10 +20,6 @@ class Charter(Rules, frozen=True):
     partitions: int
     pipeline: str = Field(default_factory=lambda: uuid4().hex)
     """Tells this pipeline's state from that of an earlier one with the same name."""
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Charter":
-        return cls(**vars(settings.rules), partitions=settings.partitions or DEFAULT_PARTITIONS)
 
     @classmethod
     def read(cls, stored: bytes, where: str) -> "Charter":

@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_core import from_json
@@ -38,6 +38,11 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
     """Where a worker serves its health."""
     web_port: Annotated[int, Field(ge=0, le=65535)] = 0
     """The worker's health port. 0 takes a free one."""
+    skip_lost: bool = False
+    """Lets a worker go on past input that expired before it was read."""
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """`debug` adds the libraries' own messages."""
 
     @classmethod
     def load(cls, config: str | Path | None = None, **flags: Any) -> "Settings":

@@ -49,9 +49,10 @@ class Rows:
         self.frame = (np.cumsum(used) - 1)[self.frame]
         return self
 
-    def key_characters(self) -> int:
-        """The rows' frame keys, end to end, would be this long. Flips and documents grow with it."""
-        return int(integers(map(len, self.frames))[self.frame].sum())
+    def characters(self) -> int:
+        """The length of all the rows' text, which their flips, documents and ledgers grow with."""
+        texts = self.id.tolist() + self.speaker.tolist() + self.discourse.tolist()
+        return int(integers(map(len, self.frames))[self.frame].sum()) + len("".join(texts))
 
 
 COLUMNS = [field.name for field in fields(Rows)[1:]]

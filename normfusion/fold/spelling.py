@@ -1,0 +1,26 @@
+"""Rows back into events, as they were understood."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from normfusion.fold.rows import Rows
+from normfusion.frames import split_key
+from normfusion.theory.evidence import MASS_FUNCTION, RETRACTION
+from normfusion.theory.statuses import NAMES, STATUSES
+
+
+def as_events(rows: Rows) -> Iterator[dict[str, Any]]:
+    columns = rows.frame, rows.id, rows.speaker, rows.discourse, rows.time, rows.claim
+    for frame, id, speaker, discourse, time, claim in zip(*(column.tolist() for column in columns), strict=True):
+        population, behavior, context = split_key(rows.frames[frame])
+        where = {"population": population, "behavior": behavior, "context": context}
+        status, _, reliability, mass = claim
+        if status == RETRACTION:
+            yield {"type": "retraction", "id": id, **where, "time": time}
+            continue
+        event = {"id": id, "speaker": speaker, **where}
+        if status == MASS_FUNCTION:
+            event["mass"] = {name: share for name, share in zip(STATUSES, mass.tolist(), strict=True) if share}
+        else:
+            event["status"] = NAMES[status]
+        yield event | {"reliability": reliability} | ({"discourse": discourse} if discourse else {}) | {"time": time}

@@ -1,0 +1,147 @@
+"""Committed records, a record batch at a time.
+
+aiokafka builds an object and resumes three Python frames for each record, and it sticks on a transaction marker that
+compaction has emptied. `_WholeBatches` avoids both, by way of aiokafka's internals, for this consumer alone.
+"""
+
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer.fetcher import FetchResult
+from aiokafka.errors import CorruptRecordException, OffsetOutOfRangeError
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+
+from normfusion.kafka.connection import closing, options, reaching
+from normfusion.settings import Settings
+
+Offsets = dict[TopicPartition, int]
+
+
+class Record(Protocol):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes | None]]
+
+
+class OutOfRange(Exception):
+    """The offset to read next is not in the partition: it has expired, or was never written."""
+
+    def __init__(self, partition: TopicPartition, offset: int) -> None:
+        self.partition, self.offset = partition, offset
+
+
+@dataclass(slots=True)
+class Batch:
+    """Stays compressed until it is read, which it can be once."""
+
+    _raw: Any
+    _start: int
+
+    def records(self) -> list[Record]:
+        if self._raw.base_offset >= self._start:
+            return list(self._raw)
+        return [record for record in self._raw if record.offset >= self._start]
+
+
+class Reader:
+    def __init__(self, settings: Settings, *, fetch_bytes: int = 1 << 20, **overrides: Any) -> None:
+        self._settings = settings
+        defaults = options(settings) | {
+            "isolation_level": "read_committed",
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "max_partition_fetch_bytes": fetch_bytes,
+            "fetch_max_bytes": 4 * fetch_bytes,
+            "fetch_max_wait_ms": 250,
+        }
+        self.consumer = AIOKafkaConsumer(**defaults | overrides)
+
+    async def __aenter__(self) -> Self:
+        try:
+            async with reaching(self._settings):
+                await self.consumer.start()
+        except BaseException:
+            await self.__aexit__()
+            raise
+        self.consumer._fetcher._records = _WholeBatches()  # type: ignore[union-attr]
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await closing(self.consumer.stop())
+        await closing(self.consumer._client.close())
+
+    def read_from(self, offsets: Mapping[TopicPartition, int]) -> None:
+        """Read just these partitions, from these offsets."""
+        if self.consumer.assignment() != offsets.keys():
+            self.consumer.assign(list(offsets))
+        for partition, offset in offsets.items():
+            self.consumer.seek(partition, offset)
+
+    async def fetch(self, seconds: float) -> dict[TopicPartition, list[Batch]]:
+        """Whatever has arrived, as soon as something has. While Kafka is away, nothing does."""
+        async with reaching(self._settings, None):
+            try:
+                return await self.consumer.getmany(timeout_ms=int(1000 * seconds))  # type: ignore[return-value]
+            except OffsetOutOfRangeError as error:
+                raise OutOfRange(*error.args[0].popitem()) from None
+
+    async def positions(self) -> Offsets:
+        """Where the next fetch goes on. Offsets have gaps, so this may be past the last record plus one."""
+        async with reaching(self._settings):
+            return {each: await self.consumer.position(each) for each in self.consumer.assignment()}
+
+    def lags(self, done: Offsets) -> Offsets:
+        """How far `done` is behind the ends that the last fetch reported."""
+        return {each: max(0, (self.consumer.last_stable_offset(each) or 0) - at) for each, at in done.items()}
+
+    async def beginnings(self, partitions: Collection[TopicPartition]) -> Offsets:
+        async with reaching(self._settings):
+            return dict(await self.consumer.beginning_offsets(list(partitions)))
+
+    async def ends(self, partitions: Collection[TopicPartition]) -> Offsets:
+        async with reaching(self._settings):
+            return dict(await self.consumer.end_offsets(list(partitions)))
+
+    async def between(self, starts: Offsets, ends: Offsets) -> AsyncIterator[tuple[TopicPartition, Record]]:
+        """The records from each start up to each end. It waits for a transaction that is open below an end."""
+        unread = {each: start for each, start in starts.items() if start < ends[each]}
+        while unread:
+            self.read_from(unread)
+            async with reaching(self._settings):
+                while not (fetched := await self.fetch(0.05)) and await self.positions() == unread:
+                    pass
+            unread = {each: at for each, at in (await self.positions()).items() if at < ends[each]}
+            for partition, batches in fetched.items():
+                for batch in batches:
+                    for record in batch.records():
+                        if record.offset < ends[partition]:
+                            yield partition, record
+
+
+class _WholeBatches(OrderedDict[TopicPartition, Any]):
+    """Stands in for the fetcher's buffer, and makes each fetch that enters it yield batches in place of records."""
+
+    def __setitem__(self, partition: TopicPartition, result: Any) -> None:
+        if isinstance(result, FetchResult):
+            result._partition_records._records_iterator = _committed_batches(result._partition_records)
+        super().__setitem__(partition, result)
+
+
+def _committed_batches(fetched: Any) -> Iterator[Batch]:
+    aborting = fetched._aborted_producers  # stays empty for a consumer that reads uncommitted
+    while fetched._records.has_next():
+        raw = fetched._records.next_batch()
+        if not raw.validate_crc():
+            raise CorruptRecordException(f"wrong checksum in {fetched._tp}")
+        start, fetched.next_fetch_offset = fetched.next_fetch_offset, raw.next_offset
+        fetched._consume_aborted_up_to(raw.base_offset)
+        if raw.is_control_batch:
+            if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in raw):
+                aborting.discard(raw.producer_id)
+        elif not (raw.is_transactional and raw.producer_id in aborting):
+            yield Batch(raw, start)

@@ -1,0 +1,32 @@
+"""The records of `testimony-rejected`."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from aiokafka import TopicPartition
+
+from normfusion.kafka.reader import Offsets, Reader
+from normfusion.kafka.sender import Outgoing
+
+_KEY_BYTES, _VALUE_BYTES = 64 << 10, 512 << 10
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected:
+    source: TopicPartition
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    error: str
+
+    def outgoing(self) -> Outgoing:
+        source = f"{self.source.topic}:{self.source.partition}:{self.offset}"
+        headers = [("error", self.error.encode()), ("source", source.encode())]
+        return None, self.key and self.key[:_KEY_BYTES], self.value and self.value[:_VALUE_BYTES], headers
+
+
+async def read_rejected(reader: Reader, starts: Offsets, ends: Offsets) -> AsyncIterator[Rejected]:
+    async for _, record in reader.between(starts, ends):
+        headers = {name: value.decode() for name, value in record.headers if value}
+        topic, partition, offset = headers["source"].split(":")
+        yield Rejected(TopicPartition(topic, int(partition)), int(offset), record.key, record.value, headers["error"])

@@ -1,0 +1,1 @@
+"""Redis: the connection, the keys, and what readers and workers both need of them."""

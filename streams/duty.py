@@ -1,0 +1,51 @@
+"""A part of the worker that starts afresh after any error."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from normfusion.errors import Unavailable
+from streams.conditions import Conditions
+
+_FINISH_SECONDS = 3
+_FIRST_PAUSE, _LONGEST_PAUSE, _HALTED_PAUSE = 0.05, 2, 5
+
+
+class Duty:
+    """Runs `work` again and again. Even a halt is tried again, so that the operator's remedy needs no restart."""
+
+    def __init__(self, name: str, work: Callable[["Duty"], Awaitable[None]], conditions: Conditions) -> None:
+        self.name = name
+        self.busy = asyncio.Lock()
+        """`work` holds this over whatever `stop` should let it finish."""
+        self.last_seen = time.monotonic()
+        """When it last got through a round or failed. Every wait has a deadline, so this keeps moving."""
+        self._conditions, self._pause, self._stopping = conditions, _FIRST_PAUSE, False
+        self._task = asyncio.create_task(self._run(work), name=name)
+
+    def going_well(self) -> None:
+        """`work` calls this after each round."""
+        self.last_seen, self._pause = time.monotonic(), _FIRST_PAUSE
+        self._conditions.clear(self.name)
+
+    async def stop(self, closing_seconds: float = 1.5) -> None:
+        """Let it finish what it is busy with, cancel it, and give it a while to close its connections."""
+        self._stopping = True
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.busy.acquire(), _FINISH_SECONDS)
+        self._task.cancel()
+        await asyncio.wait([self._task], timeout=closing_seconds)
+        self._conditions.forget(self.name)
+
+    async def _run(self, work: Callable[["Duty"], Awaitable[None]]) -> None:
+        while not self._stopping:
+            try:
+                await work(self)
+            except Exception as error:
+                if self._stopping:
+                    return
+                self._conditions.report(self.name, error)
+                self._pause = min(2 * self._pause, _LONGEST_PAUSE) if isinstance(error, Unavailable) else _HALTED_PAUSE
+            self.last_seen = time.monotonic()
+            await asyncio.sleep(self._pause)

@@ -1,0 +1,96 @@
+"""Membership of the workers' consumer group: which partitions are ours, and the offsets committed for them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, Self
+
+from aiokafka import TopicPartition
+
+from normfusion.errors import Unavailable
+from normfusion.kafka.connection import closing, reaching
+from normfusion.kafka.reader import Offsets
+from normfusion.kafka.topics import Topics
+from normfusion.settings import Settings
+from streams.transport import GroupApp
+
+_REBALANCE_PATIENCE = 45
+_COMMIT_INTERVAL = 0.05
+
+
+class Group:
+    def __init__(
+        self,
+        settings: Settings,
+        on_assigned: Callable[["Group", set[TopicPartition]], None],
+        on_revoked: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._settings, self._topics = settings, Topics(settings)
+        self._on_assigned, self._on_revoked = on_assigned, on_revoked
+        self._uncommitted: Offsets = {}
+        self._advanced = asyncio.Event()
+        self._leaving = False
+        self._app = GroupApp(self._topics.group, settings)
+        self._app.on_partitions_assigned.connect(self._assigned)
+        self._app.on_partitions_revoked.connect(self._revoked)
+
+    async def __aenter__(self) -> Self:
+        await self._app.start()
+        self._committer = asyncio.create_task(self._keep_committing())
+        try:
+            async with reaching(self._settings):
+                await self._app.join([self._topics.testimony.name, self._topics.record.name])
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """Let the work in hand finish, commit its offsets, and hand the partitions on."""
+        self._leaving = True
+        await self._revoked()
+        self._committer.cancel()
+        await closing(self._app.stop(), 3)
+
+    async def poll(self) -> None:
+        """Keep the membership alive, and raise whatever has gone wrong with it. Takes about a second."""
+        async with reaching(self._settings, _REBALANCE_PATIENCE):
+            await self._app.in_thread(lambda consumer: consumer.getmany(timeout_ms=1000))
+
+    async def committed(self, partition: TopicPartition) -> int | None:
+        async with reaching(self._settings):
+            return await self._app.in_thread(lambda consumer: consumer.committed(partition))
+
+    async def commit(self, offsets: Offsets) -> None:
+        """Kafka takes this only from a current member, so it also confirms that these partitions are ours."""
+        async with reaching(self._settings):
+            await self._app.in_thread(lambda consumer: consumer.commit(offsets))
+
+    def commit_soon(self, offsets: Offsets) -> None:
+        self._uncommitted |= offsets
+        self._advanced.set()
+
+    async def _keep_committing(self) -> None:
+        while True:
+            await self._advanced.wait()
+            self._advanced.clear()
+            try:
+                await self._flush()
+            except Unavailable:
+                self._advanced.set()
+            await asyncio.sleep(_COMMIT_INTERVAL)
+
+    async def _flush(self) -> None:
+        if offsets := dict(self._uncommitted):
+            await self.commit(offsets)
+            self._uncommitted = dict(self._uncommitted.items() - offsets.items())
+
+    async def _assigned(self, _: object, assigned: set[Any], **__: object) -> None:
+        if not self._leaving:
+            self._on_assigned(self, {TopicPartition(*each) for each in assigned})
+
+    async def _revoked(self, *_: object, **__: object) -> None:
+        await self._on_revoked()
+        with suppress(Unavailable, TimeoutError):
+            await asyncio.wait_for(self._flush(), 1)
+        self._uncommitted = {}

@@ -1,0 +1,151 @@
+"""One partition of the record, folded into Redis and published, exactly once.
+
+A *run* is consecutive blocks. Flips are numbered in record order, whatever the runs were: that is their *serial*.
+
+1. Drain. Read Redis's position, and publish those flips of its outbox that are above the published serial.
+2. Read what was heard of the run's ids, and its frames' states. A read at another position restarts the run.
+3. Step: tell news from repeats, and have the rejections acknowledged.
+4. Sum: the new states, and every flip.
+5. Commit all of it, with the new position and the flips as the outbox, if the position is still the one read.
+6. Publish the flips above the published serial, in one transaction.
+
+A crash before 5 has changed nothing, though it may repeat a rejection. After 5, the next owner finds the flips in the
+outbox. During 6, the next owner's fence aborts the transaction, or finds it committed.
+
+Safety rests on the position check and on the fence, never on who believes that it owns the partition. If Redis has
+lost writes, the fold starts from its older position, and flips at or below the published serial are not sent again.
+"""
+
+import time
+from contextlib import AsyncExitStack, suppress
+from uuid import uuid4
+
+import msgspec
+from aiokafka import TopicPartition
+
+from normfusion.errors import Halted
+from normfusion.fold.rows import Rows, integers
+from normfusion.fold.run import Changes, Run
+from normfusion.fold.spelling import as_events
+from normfusion.kafka.reader import Reader
+from normfusion.kafka.rejections import Rejected
+from normfusion.kafka.sender import Sender
+from normfusion.store.connection import Store
+from normfusion.store.position import Position
+from streams import metrics
+from streams.duty import Duty
+from streams.establish import refuse_eviction, refuse_other_pipeline
+from streams.pipeline import Pipeline
+from streams.publisher import Publisher, published_serial
+from streams.record import FETCH_BYTES, Blocks, RecordReader
+from streams.rejecting import reject
+from streams.script import Moved
+from streams.state import State
+
+_CHECK_SECONDS = 2
+_HOLES_FORGIVEN = 2
+
+
+class Partition:
+    def __init__(self, pipeline: Pipeline, number: int) -> None:
+        self._pipeline, self._number = pipeline, number
+        self._partition = TopicPartition(pipeline.topics.record.name, number)
+        self._holes = 0
+
+    async def run(self, duty: Duty) -> None:
+        """Returns, or raises, when it needs a new takeover."""
+        async with AsyncExitStack() as stack:
+            await self._take_over(stack)
+            checked = 0.0
+            while True:
+                if time.monotonic() > checked + _CHECK_SECONDS:
+                    await self._check_redis()
+                    checked = time.monotonic()
+                with suppress(Moved):
+                    async with duty.busy:
+                        if not (position := await self._drain()):
+                            return
+                    if blocks := await self._record.next_run(position):
+                        async with duty.busy:
+                            position = await self._fold(position, blocks)
+                    metrics.LAG.labels(*self._partition).set(self._record.lag(position))
+                    duty.going_well()
+
+    async def _take_over(self, stack: AsyncExitStack) -> None:
+        """Confirm membership, so that a zombie fences no one; fence the last publisher; only then read its serial."""
+        settings, topics = self._pipeline.settings, self._pipeline.topics
+        self._store = await stack.enter_async_context(Store(settings))
+        self._state = State(self._store, self._number, self._pipeline.charter)
+        await self._check_redis()
+        await self._pipeline.group.commit({self._partition: (await self._state.position()).offset})
+
+        changes = TopicPartition(topics.changes.name, self._number)
+        sender = await stack.enter_async_context(Sender(settings, transactional_id=f"{topics.group}-{self._number}"))
+        self._publisher = Publisher(sender, changes, await published_serial(settings, changes))
+
+        reader = await stack.enter_async_context(Reader(settings, fetch_bytes=FETCH_BYTES))
+        self._record = RecordReader(reader, self._partition)
+        self._rejecter = await stack.enter_async_context(Sender(settings))
+
+    async def _check_redis(self) -> None:
+        await refuse_eviction(self._store)
+        refuse_other_pipeline(await self._store.charter(self._number), self._pipeline.charter, self._store)
+
+    async def _drain(self) -> Position | None:
+        """Step 1. None if flips are missing between the published serial and the outbox."""
+        position = await self._state.position()
+        if (unpublished := position.serial - self._publisher.published) > 0:
+            outbox = await self._state.outbox(position)
+            if unpublished > len(outbox):
+                return self._hole(position.serial - len(outbox))
+            await self._publisher.publish(outbox, position.serial)
+        self._holes = 0
+        return position
+
+    def _hole(self, last_missing: int) -> None:
+        """Most likely another worker published them, which a takeover will show."""
+        self._holes += 1
+        if self._holes > _HOLES_FORGIVEN:
+            raise Halted(
+                f"partition {self._number} of {self._pipeline.topics.changes.name} has lost its flips "
+                f"{self._publisher.published + 1} to {last_missing}: delete this pipeline's keys in Redis, "
+                "and the workers will rebuild them and publish those flips again"
+            )
+
+    async def _fold(self, position: Position, blocks: Blocks) -> Position:
+        """Steps 2 to 6."""
+        with metrics.RUN_SECONDS.time():
+            changes = await self._changes(position, blocks.rows) if blocks.rows else None
+            flips = len(changes.flips) if changes else 0
+            reached = Position(blocks.end, blocks.checksum, position.serial + flips, uuid4().hex)
+            await self._state.commit(position, reached, changes)
+            if changes:
+                await self._publisher.publish(changes.flips, reached.serial)
+
+        self._pipeline.group.commit_soon({self._partition: reached.offset})  # only so that lag tools work
+        news = len(changes.news) if changes else 0
+        metrics.NEWS.inc(news)
+        metrics.REPEATS.inc(len(blocks.rows or ()) - news)
+        if blocks.since:
+            metrics.DELAY_SECONDS.observe(max(0, time.time() - blocks.since / 1000))
+        return reached
+
+    async def _changes(self, position: Position, rows: Rows) -> Changes | None:
+        """Steps 2 to 4."""
+        run = Run(rows, self._pipeline.charter)
+        voices = run.sift(await self._state.heard(position, run.keys))
+        states = await self._state.states(position, rows.frames)
+        candidates = await self._state.candidates(position, voices)
+        if conflicts := run.conflicts():
+            await self._reject(rows.take(integers(row for row, _ in conflicts)), [error for _, error in conflicts])
+        return run.fold(states, candidates)
+
+    async def _reject(self, rows: Rows, errors: list[str]) -> None:
+        topics = self._pipeline.topics
+        columns = rows.partition.tolist(), rows.offset.tolist(), as_events(rows), errors
+        rejections = (
+            Rejected(TopicPartition(topics.testimony.name, partition), offset, None, msgspec.json.encode(event), error)
+            for partition, offset, event, error in zip(*columns, strict=True)
+        )
+        await reject(self._rejecter, topics, self._number, rejections)
+        await self._rejecter.acknowledged()

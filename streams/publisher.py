@@ -1,0 +1,54 @@
+"""One partition's flips, onto the same partition number of `norm-changes`, each exactly once.
+
+Every flip carries its serial in a header, so the last committed flip tells how far publishing has come.
+"""
+
+from itertools import islice
+
+import msgspec
+from aiokafka import TopicPartition
+
+from normfusion.fold.flips import Flips
+from normfusion.kafka.reader import Reader
+from normfusion.kafka.sender import Sender
+from normfusion.settings import Settings
+from streams import metrics
+
+SERIAL = "serial"
+
+
+class Publisher:
+    def __init__(self, sender: Sender, partition: TopicPartition, published: int) -> None:
+        self._sender, self._partition = sender, partition
+        self.published = published
+        """The serial of the last committed flip."""
+
+    async def publish(self, flips: Flips, last_serial: int) -> None:
+        """Send those above the published serial, in one transaction. The first of them must follow it."""
+        if (fresh := last_serial - self.published) <= 0:
+            return
+        encode = msgspec.json.Encoder().encode
+        records = (
+            (None, f"{flip.frame}|{flip.status}".encode(), encode(flip), [(SERIAL, b"%d" % serial)])
+            for serial, flip in enumerate(islice(flips, len(flips) - fresh, None), self.published + 1)
+        )
+        async with self._sender.transaction():
+            await self._sender.send(self._partition, records)
+        self.published = last_serial
+        metrics.FLIPS.inc(fresh)
+
+
+async def published_serial(settings: Settings, partition: TopicPartition) -> int:
+    """Valid only once the last publisher has been fenced. Compaction always keeps the last flip."""
+    async with Reader(settings, isolation_level="read_uncommitted") as reader:
+        first, end = (await reader.beginnings([partition]))[partition], (await reader.ends([partition]))[partition]
+    async with Reader(settings, fetch_max_wait_ms=10) as reader:
+        window = 16
+        while end > first:
+            start, serial = max(first, end - window), None
+            async for _, record in reader.between({partition: start}, {partition: end}):
+                serial = dict(record.headers).get(SERIAL, serial)
+            if serial:
+                return int(serial)
+            end, window = start, 2 * window
+    return 0

@@ -1,0 +1,98 @@
+"""One partition of `testimony-by-frame`, read in runs."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from aiokafka import TopicPartition
+from xxhash import xxh3_64_intdigest
+
+from normfusion.errors import Halted
+from normfusion.fold.blocks import read_block
+from normfusion.fold.rows import Rows, concatenate
+from normfusion.kafka.reader import OutOfRange, Reader, Record
+from normfusion.store.position import Position
+
+SINCE = "since"
+"""A block's header: the timestamp of the first event routed with it."""
+
+FETCH_BYTES = 4 << 20
+_RUN_ROWS, _RUN_CHARACTERS = 32_000, 8_000_000  # a commit blocks Redis for as long as its run is large
+_IDLE_SECONDS = 1
+
+
+@dataclass(slots=True)
+class Blocks:
+    """Consecutive blocks."""
+
+    rows: Rows | None
+    """None if they were only charters."""
+    end: int
+    checksum: int
+    since: int | None
+
+
+class RecordReader:
+    def __init__(self, reader: Reader, partition: TopicPartition) -> None:
+        self._reader, self._partition = reader, partition
+        self._fetched: deque[Record] = deque()
+        self._at: tuple[int, int] | None = None  # the offset that `_fetched` starts at, and the checksum before it
+
+    async def next_run(self, position: Position) -> Blocks | None:
+        """The blocks from exactly this position, or None after an idle second."""
+        try:
+            if self._at != (position.offset, position.checksum):
+                await self._seek(position)
+            if not self._fetched:
+                fetched = await self._reader.fetch(_IDLE_SECONDS)
+                self._fetched.extend(each for batch in fetched.get(self._partition, []) for each in batch.records())
+        except OutOfRange as error:
+            raise self._halt(f"has no offset {error.offset}, which Redis needs") from None
+        return self._take_run(position.offset) if self._fetched else None
+
+    def lag(self, position: Position) -> int:
+        return self._reader.lags({self._partition: position.offset})[self._partition]
+
+    async def _seek(self, position: Position) -> None:
+        """Make sure that Redis's last block is this Kafka's, too."""
+        self._fetched.clear()
+        if position.offset:
+            last, end = {self._partition: position.offset - 1}, {self._partition: position.offset}
+            if (await self._reader.ends(end))[self._partition] < position.offset:
+                raise self._halt(f"ends before offset {position.offset}, which Redis has reached")
+            if [_checksum(each) async for _, each in self._reader.between(last, end)] != [position.checksum]:
+                raise self._halt(f"has another block at offset {position.offset - 1} than Redis folded")
+        self._reader.read_from({self._partition: position.offset})
+        self._at = position.offset, position.checksum
+
+    def _take_run(self, offset: int) -> Blocks:
+        since = dict(self._fetched[0].headers).get(SINCE)
+        parts: list[Rows] = []
+        rows = characters = 0
+        while self._fetched and rows < _RUN_ROWS and characters < _RUN_CHARACTERS:
+            record = self._fetched.popleft()
+            if record.offset != offset:
+                raise self._halt(f"has lost the block at offset {offset}")
+            offset += 1
+            if record.key != b"charter":
+                parts.append(part := self._read(record))
+                rows += len(part)
+                characters += part.characters()
+        self._at = offset, _checksum(record)
+        return Blocks(concatenate(parts) if parts else None, *self._at, int(since) if since else None)
+
+    def _read(self, record: Record) -> Rows:
+        try:
+            return read_block(record.value or b"")
+        except ValueError as error:
+            raise self._halt(f"has an unreadable block at offset {record.offset} ({error})") from None
+
+    def _halt(self, what: str) -> Halted:
+        topic, partition = self._partition
+        return Halted(
+            f"partition {partition} of {topic} {what}: "
+            "restore Kafka's data, or `normfusion export` what Redis holds into a new namespace"
+        )
+
+
+def _checksum(record: Record) -> int:
+    return xxh3_64_intdigest(record.value or b"")
