@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from normfusion.client.blocking import BlockingClient
     from normfusion.client.client import Client
-    from normfusion.errors import Halted, InvalidEvent, InvalidSettings, NormfusionError, Unavailable
+    from normfusion.errors import Halted, InvalidEvent, InvalidSettings, NormfusionError, Rejected, Unavailable
     from normfusion.events import Endorsement, Retraction, Testimony
     from normfusion.frames import frame_key
     from normfusion.fusion import Evidence, fuse
-    from normfusion.results import Flip, Frame, Rejection
+    from normfusion.results import Flip, Frame, Receipt, Rejection
     from normfusion.settings import Settings
 
 __all__ = [
@@ -24,6 +24,8 @@ __all__ = [
     "InvalidEvent",
     "InvalidSettings",
     "NormfusionError",
+    "Receipt",
+    "Rejected",
     "Rejection",
     "Retraction",
     "Settings",

@@ -1,5 +1,10 @@
 """What can go wrong, sorted by what to do about it. Every message is one line that a person can act on."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from normfusion.results import Rejection
+
 
 class NormfusionError(Exception):
     """The base of every error that normfusion raises on purpose."""
@@ -23,3 +28,12 @@ class Unavailable(NormfusionError):
 
 class Halted(NormfusionError):
     """Going on would give a wrong result. The message names the remedy."""
+
+
+class Rejected(InvalidEvent):
+    """Some of the events given were rejected."""
+
+    def __init__(self, rejections: "list[Rejection]") -> None:
+        first, more = rejections[0], len(rejections) - 1
+        super().__init__(f"event {first.index}: {first.error}" + (f" (and {more:,} more)" if more else ""))
+        self.rejections = rejections

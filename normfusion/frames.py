@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -55,6 +55,14 @@ def split_key(key: str) -> tuple[str, str, list[str]]:
     if "%" in key:
         return unescape(population), unescape(behavior), list(map(unescape, conditions))
     return population, behavior, conditions
+
+
+def key_filter(behavior: str | None, context: str | Iterable[str] | None) -> Callable[[str], bool]:
+    """Picks the frame keys with this behavior and exactly these conditions. None picks any."""
+    _, *wanted = frame_key("", behavior or "", context or ()).split("|")
+    tail = "" if context is None else f"|{wanted[1]}"
+    middle = "|" if behavior is None else f"|{wanted[0]}|"
+    return lambda key: middle in key and key.endswith(tail)
 
 
 def partition_of(key: str, partitions: int) -> int:

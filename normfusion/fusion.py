@@ -13,7 +13,7 @@ from normfusion.theory.rules import Rules
 from normfusion.theory.statuses import MASKS, STATUSES, Status
 
 _Claim = tuple[int, bool, float, tuple[float, ...]]
-_NO_MASS = (0.0,) * 6
+_NO_MASS: tuple[float, ...] = (0.0,) * 6
 
 
 class Evidence:

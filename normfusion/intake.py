@@ -14,6 +14,7 @@ from normfusion.fields import MAX_RECORD_BYTES
 from normfusion.fold.route import route
 from normfusion.fold.rows import NO_TIME, Rows
 from normfusion.settings import Settings
+from normfusion.theory.evidence import Integers
 
 
 @dataclass(slots=True)
@@ -26,6 +27,14 @@ class Admitted:
     """Of the records that had none."""
     times: dict[int, int]
     """Of the records that had none."""
+
+    def first_rows(self) -> Integers:
+        """Each valid record's first row."""
+        return np.flatnonzero(np.diff(self.rows.offset, prepend=-1))
+
+    def valid(self) -> list[int]:
+        indexes: list[int] = self.rows.offset[self.first_rows()].tolist()
+        return indexes
 
 
 class Intake:
@@ -42,7 +51,9 @@ class Intake:
         ids: dict[int, str] = {}
         for rows, errors in route(records, self._settings, lambda index: ids.setdefault(index, make_id(index))):
             if overfull := [index for index, id in ids.items() if len(with_id(records[index], id)) > MAX_RECORD_BYTES]:
-                errors |= dict.fromkeys(overfull, f"record: with an id, is over the limit of {MAX_RECORD_BYTES >> 10} KiB")
+                errors |= dict.fromkeys(
+                    overfull, f"record: with an id, is over the limit of {MAX_RECORD_BYTES >> 10} KiB"
+                )
                 rows = rows.take(np.flatnonzero(~np.isin(rows.offset, overfull)))
             yield Admitted(rows, errors, dict(ids), self._stamp(rows))
             ids.clear()

@@ -1,4 +1,4 @@
-"""What the pipeline gives back: frames, flips and rejections."""
+"""What the pipeline gives back: frames, flips, rejections and receipts."""
 
 from typing import Any
 
@@ -74,6 +74,15 @@ class Rejection(msgspec.Struct, frozen=True):
     """Its place among the events given, from 0."""
     error: str
     """The field and the cause."""
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    """Kafka has these events."""
+
+    ids: list[str]
+    """Each event's id, in the order given. A retraction needs it."""
+    offsets: list[range]
+    """Where they are in the client's partition of `testimony`."""
 
 
 _FRAMES = msgspec.json.Decoder(Frame)

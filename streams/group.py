@@ -59,7 +59,8 @@ class Group:
 
     async def committed(self, partition: TopicPartition) -> int | None:
         async with reaching(self._settings):
-            return await self._app.in_thread(lambda consumer: consumer.committed(partition))
+            offset: int | None = await self._app.in_thread(lambda consumer: consumer.committed(partition))
+        return offset
 
     async def commit(self, offsets: Offsets) -> None:
         """Kafka takes this only from a current member, so it also confirms that these partitions are ours."""
@@ -85,7 +86,8 @@ class Group:
             await self.commit(offsets)
             self._uncommitted = dict(self._uncommitted.items() - offsets.items())
 
-    async def _assigned(self, _: object, assigned: set[Any], **__: object) -> None:
+    async def _assigned(self, _: object, /, *arguments: Any, **__: object) -> None:
+        (assigned,) = arguments
         if not self._leaving:
             self._on_assigned(self, {TopicPartition(*each) for each in assigned})
 

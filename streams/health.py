@@ -14,7 +14,9 @@ Problems = Callable[[], list[str]]
 async def serve(settings: Settings, *, stuck: Problems, unready: Problems) -> str:
     """Serve on the worker's own event loop, so that a blocked loop answers nothing. Return the address."""
     app = web.Application()
-    app.add_routes([web.get("/healthz", _probe(stuck)), web.get("/readyz", _probe(unready)), web.get("/metrics", _metrics)])
+    app.add_routes(
+        [web.get("/healthz", _probe(stuck)), web.get("/readyz", _probe(unready)), web.get("/metrics", _metrics)]
+    )
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     try:

@@ -28,7 +28,7 @@ from normfusion.fold.rows import Rows, integers
 from normfusion.fold.run import Changes, Run
 from normfusion.fold.spelling import as_events
 from normfusion.kafka.reader import Reader
-from normfusion.kafka.rejections import Rejected
+from normfusion.kafka.rejections import RejectedRecord
 from normfusion.kafka.sender import Sender
 from normfusion.store.connection import Store
 from normfusion.store.position import Position
@@ -97,7 +97,8 @@ class Partition:
         if (unpublished := position.serial - self._publisher.published) > 0:
             outbox = await self._state.outbox(position)
             if unpublished > len(outbox):
-                return self._hole(position.serial - len(outbox))
+                self._hole(position.serial - len(outbox))
+                return None
             await self._publisher.publish(outbox, position.serial)
         self._holes = 0
         return position
@@ -144,7 +145,9 @@ class Partition:
         topics = self._pipeline.topics
         columns = rows.partition.tolist(), rows.offset.tolist(), as_events(rows), errors
         rejections = (
-            Rejected(TopicPartition(topics.testimony.name, partition), offset, None, msgspec.json.encode(event), error)
+            RejectedRecord(
+                TopicPartition(topics.testimony.name, partition), offset, None, msgspec.json.encode(event), error
+            )
             for partition, offset, event, error in zip(*columns, strict=True)
         )
         await reject(self._rejecter, topics, self._number, rejections)

@@ -15,7 +15,7 @@ from normfusion.fold.blocks import blocks_by_partition
 from normfusion.fold.route import route
 from normfusion.fold.rows import NO_TIME, integers
 from normfusion.kafka.reader import Batch, Offsets, OutOfRange, Reader, Record
-from normfusion.kafka.rejections import Rejected
+from normfusion.kafka.rejections import RejectedRecord
 from normfusion.kafka.sender import Sender
 from streams import metrics
 from streams.duty import Duty
@@ -103,11 +103,11 @@ class Router:
                 await reject(sender, pipeline.topics, piece.partitions[0], self._rejections(piece, errors))
         metrics.EVENTS.inc(len(records))
 
-    def _rejections(self, piece: _Piece, errors: dict[int, str]) -> Iterator[Rejected]:
+    def _rejections(self, piece: _Piece, errors: dict[int, str]) -> Iterator[RejectedRecord]:
         for index in sorted(errors):
             source = TopicPartition(self._pipeline.topics.testimony.name, piece.partitions[index])
             record = piece.records[index]
-            yield Rejected(source, record.offset, record.key, record.value, errors[index])
+            yield RejectedRecord(source, record.offset, record.key, record.value, errors[index])
 
 
 def _pieces(fetched: dict[TopicPartition, list[Batch]]) -> Iterator[_Piece]:

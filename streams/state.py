@@ -9,7 +9,6 @@ import numpy as np
 from normfusion.charter import Charter
 from normfusion.fold import heard
 from normfusion.fold.flips import Flips
-
 from normfusion.fold.run import Changes, public_documents
 from normfusion.fold.sums import pack_states
 from normfusion.store.connection import Store
@@ -63,7 +62,9 @@ class State:
         await script.run(self._store, COMMIT)
 
     def _write_private(self, script: Script, changes: Changes) -> None:
-        script.add("HSET", self._keys.states, pairs(list(map(str.encode, changes.news.frames)), pack_states(changes.states)))
+        script.add(
+            "HSET", self._keys.states, pairs(list(map(str.encode, changes.news.frames)), pack_states(changes.states))
+        )
         for shard, which in _by_shard(changes.keys):
             keys, entries = heard.as_keys(changes.keys.take(which, axis=0)), heard.pack(changes.entries.take(which))
             script.add("HSET", self._keys.shard("heard", shard), pairs(keys, entries))

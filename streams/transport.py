@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import faust
 from aiokafka import AIOKafkaConsumer
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from mode import ServiceT
@@ -73,7 +74,7 @@ class _Transport(driver.Transport):
     Consumer = _Consumer
 
 
-class _Boot(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+class _Boot(BootStrategy):
     def server(self) -> Iterable[ServiceT]:
         return [self.app.consumer]
 

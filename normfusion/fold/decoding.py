@@ -85,7 +85,7 @@ def _decode_from(records: Sequence[bytes | None], first: int) -> tuple[Decoded, 
 
 
 def _statements(event: Event) -> list[Statement]:
-    given = vars(event) | {"meta": None}
+    given: dict[str, Any] = vars(event) | {"meta": None}
     if isinstance(event, Retraction):
         return [Statement(**given, speaker="-")]
     if isinstance(event, Endorsement):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from normfusion.fold.heard import Digests, News, Entries, pack, unpack
+from normfusion.fold.heard import Digests, Entries, News, pack, unpack
 from normfusion.fold.rows import Rows, integers
 from normfusion.theory.evidence import CLAIM, RETRACTION, Claims
 
@@ -42,7 +42,9 @@ class Candidates:
         ranks["time"] = about["time"].astype(np.uint64) ^ np.uint64(2**63)
         claims = np.where(about["claim"]["status"] == RETRACTION, np.zeros(1, CLAIM), about["claim"])
         parts = zip(ranks.view(f"V{_ID_AT}").tolist(), rows.id[news.fresh].tolist(), pack(claims), strict=True)
-        candidates = [rank + id.encode().translate(_SHIFT) + b"\0" + claim if claim else None for rank, id, claim in parts]
+        candidates = [
+            rank + id.encode().translate(_SHIFT) + b"\0" + claim if claim else None for rank, id, claim in parts
+        ]
         return cls(candidates, retracts.tolist())
 
     def needed(self) -> dict[bytes, int]:

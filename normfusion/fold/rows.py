@@ -69,7 +69,7 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
 
 def _joined(columns: list[NDArray[Any]]) -> NDArray[Any]:
     if columns[0].dtype.names:  # numpy would copy these field by field, which is slow
-        return np.frombuffer(b"".join(columns), columns[0].dtype)
+        return np.frombuffer(b"".join([column.data for column in columns]), columns[0].dtype)
     return np.concatenate(columns)
 
 

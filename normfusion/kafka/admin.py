@@ -1,6 +1,7 @@
 """Topics and groups, as Kafka's administrative requests show and change them."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any, Self
 
 from aiokafka import TopicPartition
@@ -57,8 +58,11 @@ class Admin:
             if not (found := await self.partitions(topic)):
                 replicas = min(3, await self.brokers())
                 configs = {"min.insync.replicas": str(max(1, replicas - 1))} | topic.initial | topic.required
-                reply: Any = await self._client.create_topics([NewTopic(topic.name, partitions, replicas, None, configs)])
-                _check(*reply.topic_errors[0][1:], unless=TopicAlreadyExistsError)
+                reply: Any = await self._client.create_topics(
+                    [NewTopic(topic.name, partitions, replicas, None, configs)]
+                )
+                with suppress(TopicAlreadyExistsError):
+                    _check(*reply.topic_errors[0][1:])
             while not found:
                 await asyncio.sleep(0.02)
                 found = await self.partitions(topic)
@@ -66,10 +70,8 @@ class Admin:
 
     async def grow(self, topic: Topic, partitions: int) -> None:
         async with reaching(self._settings):
-            try:
+            with suppress(InvalidPartitionsError):  # another worker was first
                 await self._client.create_partitions({topic.name: NewPartitions(partitions)})
-            except InvalidPartitionsError:
-                pass  # another worker was first
             while len(await self.partitions(topic)) < partitions:
                 await asyncio.sleep(0.02)
 
@@ -82,7 +84,9 @@ class Admin:
             current = {name: value for name, value, _, source, *_ in entries if source == _SET_ON_TOPIC}
             if not topic.required.items() <= current.items():
                 wanted = topic.initial | current | topic.required  # the request replaces all that is set
-                replies = await self._client.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic.name, wanted)])
+                replies = await self._client.alter_configs(
+                    [ConfigResource(ConfigResourceType.TOPIC, topic.name, wanted)]
+                )
                 _check(*replies[0].resources[0][:2])
 
     async def committed(self, group: str) -> Offsets:
@@ -104,6 +108,6 @@ class Admin:
                 await asyncio.sleep(0.1)
 
 
-def _check(code: int, message: str | None, unless: type[Exception] | None = None) -> None:
-    if code and for_code(code) is not unless:
+def _check(code: int, message: str | None) -> None:
+    if code:
         raise for_code(code)(message)

@@ -12,7 +12,7 @@ _KEY_BYTES, _VALUE_BYTES = 64 << 10, 512 << 10
 
 
 @dataclass(frozen=True, slots=True)
-class Rejected:
+class RejectedRecord:
     source: TopicPartition
     offset: int
     key: bytes | None
@@ -25,8 +25,10 @@ class Rejected:
         return None, self.key and self.key[:_KEY_BYTES], self.value and self.value[:_VALUE_BYTES], headers
 
 
-async def read_rejected(reader: Reader, starts: Offsets, ends: Offsets) -> AsyncIterator[Rejected]:
+async def read_rejected(reader: Reader, starts: Offsets, ends: Offsets) -> AsyncIterator[RejectedRecord]:
     async for _, record in reader.between(starts, ends):
         headers = {name: value.decode() for name, value in record.headers if value}
         topic, partition, offset = headers["source"].split(":")
-        yield Rejected(TopicPartition(topic, int(partition)), int(offset), record.key, record.value, headers["error"])
+        yield RejectedRecord(
+            TopicPartition(topic, int(partition)), int(offset), record.key, record.value, headers["error"]
+        )

@@ -44,6 +44,7 @@ class Store:
         except BaseException:
             await self.__aexit__()
             raise
+        self._public = [self.keys(0)]
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -71,6 +72,12 @@ class Store:
 
     def keys(self, partition: int) -> Keys:
         return Keys(self.settings.namespace, partition, cluster=self.cluster)
+
+    async def public_keys(self) -> list[Keys]:
+        """Each place that public keys can be in: one, or on a cluster one for each partition."""
+        if self.cluster and len(self._public) == 1 and (charter := await self.charter()):
+            self._public = list(map(self.keys, range(charter.partitions)))
+        return self._public
 
     async def charter(self, partition: int = 0) -> Charter | None:
         """None until a worker has committed."""

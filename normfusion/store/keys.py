@@ -10,7 +10,7 @@ class Keys:
     """The keys that one partition writes. On Redis Cluster a hash tag keeps them in one slot."""
 
     def __init__(self, namespace: str, partition: int, *, cluster: bool) -> None:
-        prefix = ":".join(filter(None, ["normfusion", namespace, cluster and f"{{{partition}}}"]))
+        prefix = ":".join(filter(None, ["normfusion", namespace, f"{{{partition}}}" if cluster else ""]))
         self.populations = f"{prefix}:populations"
         self.frame_prefix = f"{prefix}:frame:"
         self.frames_prefix = f"{prefix}:frames:"

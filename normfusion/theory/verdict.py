@@ -42,5 +42,6 @@ def intervals(mass: Floats) -> tuple[Floats, Floats]:
 def truths(evidence: Integers, rules: Rules) -> NDArray[np.bool_]:
     """Whether each norm is true (equation 4), given a quorum."""
     belief, plausibility = intervals(fused_mass(evidence))
-    supported = belief + plausibility >= 2 * (rules.threshold - SLACK)
-    return np.logical_and(supported, evidence[COUNT] >= rules.quorum)
+    true = belief + plausibility >= 2 * (rules.threshold - SLACK)
+    true &= evidence[COUNT] >= rules.quorum
+    return true

@@ -1,0 +1,3 @@
+from normfusion.cli import main
+
+main(prog_name="normfusion")

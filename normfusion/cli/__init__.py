@@ -1,0 +1,40 @@
+"""The `normfusion` command. A command's module imports what it needs when it runs, so that the others start quickly."""
+
+import logging
+import os
+import signal
+import sys
+
+import click
+
+from normfusion.cli import demo, dev, fold, query, send, watch, worker
+from normfusion.errors import NormfusionError
+from normfusion.printable import printable
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except NormfusionError as error:
+            sys.exit(f"normfusion: {printable(str(error))}")
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again on exit
+            sys.exit(128 + signal.SIGPIPE)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="normfusion", message="normfusion %(version)s")
+def main() -> None:
+    """Learn what a population believes is obligatory, optional or forbidden.
+
+    Settings come from flags, then NORMFUSION_* variables, then normfusion.toml. Start with `normfusion demo`.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, and its threads slow the start
+    logging.basicConfig(level=logging.CRITICAL)  # the libraries log each retry; we report the outcome, once
+
+
+for command in (demo.demo, dev.dev, worker.worker, send.send, watch.watch, query.query, fold.fold):
+    main.add_command(command)

@@ -1,0 +1,56 @@
+from typing import Any
+
+import click
+
+from normfusion.cli import options
+
+
+@click.command()
+@click.option("--population", multiple=True, help="Only this population. Repeatable.")
+@click.option("--behavior", multiple=True, help="Only this behavior. Repeatable.")
+@options.context
+@click.option("--status", multiple=True, help="Only norms with this status. Repeatable.")
+@click.option("--from-beginning", is_flag=True, help="Start with the flips that Kafka holds.")
+@click.option("--group", metavar="NAME", help="Resume where the last watch under this name stopped.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N flips.")
+@options.as_json
+@options.servers
+def watch(
+    population: tuple[str, ...],
+    behavior: tuple[str, ...],
+    context: tuple[str, ...],
+    no_context: bool,
+    status: tuple[str, ...],
+    from_beginning: bool,
+    group: str | None,
+    limit: int | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Print flips as they happen, until Ctrl-C."""
+    import asyncio
+    import sys
+    from itertools import islice
+
+    from normfusion.cli import output
+    from normfusion.client.client import Client
+
+    conditions = options.conditions(context, no_context)
+
+    async def follow(left: int) -> None:
+        async with (
+            Client(options.load(flags)) as client,
+            client.subscribe(
+                population, behavior, conditions, status, from_beginning=from_beginning, group=group
+            ) as flips,
+        ):
+            output.note("Watching for flips. Ctrl-C stops.")
+            if not as_json:
+                output.flips_header()
+            while left:
+                await flips.fetch()
+                some = list(islice(iter(flips.take, None), left))
+                (output.json_lines if as_json else output.flip_rows)(some)
+                left -= len(some)
+
+    asyncio.run(follow(limit or sys.maxsize))

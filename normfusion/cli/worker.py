@@ -1,0 +1,23 @@
+import os
+from typing import Any
+
+import click
+
+from normfusion.cli import options
+
+
+@click.command()
+@options.servers
+@options.rules
+@options.partitions
+@click.option("--web-port", type=int, help="For /healthz, /readyz and /metrics. [default: a free one]")
+@click.option("--log-format", type=click.Choice(["text", "json"]))
+@click.option("--skip-lost", is_flag=True, default=None, help="Go on past input that expired before it was read.")
+def worker(**flags: Any) -> None:
+    """Run one worker. Start more to scale.
+
+    It creates the topics that are missing, and waits for a server that is away.
+    """
+    from normfusion.local.servers import WORKER
+
+    os.execve(WORKER[0], WORKER, os.environ | options.as_variables(flags))

@@ -1,0 +1,1 @@
+"""The Python client: send, query and subscribe."""

@@ -1,0 +1,61 @@
+"""Waiting until Redis has what was sent, and learning what of it was rejected."""
+
+import asyncio
+import time
+from bisect import bisect_right
+from collections.abc import Awaitable, Callable
+from itertools import accumulate
+
+from normfusion.client.sending import Outlet
+from normfusion.errors import Unavailable
+from normfusion.kafka.admin import Admin
+from normfusion.kafka.reader import Reader
+from normfusion.kafka.rejections import read_rejected
+from normfusion.kafka.topics import Topics
+from normfusion.results import Rejection
+from normfusion.store.connection import Store
+
+_NO_WORKER_SECONDS, _STALLED_SECONDS = 10, 60
+_LONGEST_PAUSE = 0.1
+
+
+async def wait_until_folded(store: Store, outlet: Outlet, offsets: list[range]) -> list[Rejection]:
+    """A rejection's index counts through `offsets`."""
+    settings, topics = store.settings, Topics(store.settings)
+    async with Admin(settings) as admin, Reader(settings, fetch_max_wait_ms=10) as reader:
+
+        async def unrouted() -> int:
+            return offsets[-1].stop - (await admin.committed(topics.group)).get(outlet.partition, 0)
+
+        await _count_down(unrouted, admin, topics.group)
+        ends = await reader.ends(await admin.partitions(topics.record))
+
+        async def unfolded() -> int:
+            return sum([max(0, end - (await store.position(each.partition)).offset) for each, end in ends.items()])
+
+        await _count_down(unfolded, admin, topics.group)
+
+        rejected_ends = await reader.ends(await admin.partitions(topics.rejected))
+        beginnings = await reader.beginnings(rejected_ends)
+        starts = {each: max(first, outlet.rejected_before.get(each, 0)) for each, first in beginnings.items()}
+        firsts, indexes = [each.start for each in offsets], [0, *accumulate(map(len, offsets))]
+        errors: dict[int, str] = {}
+        async for rejected in read_rejected(reader, starts, rejected_ends):
+            batch = bisect_right(firsts, rejected.offset) - 1
+            if rejected.source == outlet.partition and rejected.offset in offsets[batch]:
+                errors.setdefault(indexes[batch] + rejected.offset - firsts[batch], rejected.error)
+    return [Rejection(index, errors[index]) for index in sorted(errors)]
+
+
+async def _count_down(remaining: Callable[[], Awaitable[int]], admin: Admin, group: str) -> None:
+    """Wait for as long as the workers make progress."""
+    last, since, pause = None, time.monotonic(), 0.002
+    while (left := await remaining()) > 0:
+        if left != last:
+            last, since = left, time.monotonic()
+        stalled = time.monotonic() - since
+        if stalled > _NO_WORKER_SECONDS and not await admin.members(group):
+            raise Unavailable("worker", "Kafka has the events, but no worker is running: start `normfusion worker`")
+        if stalled > _STALLED_SECONDS:
+            raise Unavailable("worker", "Kafka has the events, but the workers are not folding them: see their logs")
+        await asyncio.sleep(pause := min(1.5 * pause, _LONGEST_PAUSE))

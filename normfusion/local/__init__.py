@@ -1,0 +1,1 @@
+"""Real Kafka, Redis and workers on this machine, for `demo`, `dev` and the tests. It needs neither root nor Docker."""

@@ -1,0 +1,56 @@
+"""A whole pipeline in one folder."""
+
+import json
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock, Timeout
+
+from normfusion.errors import NormfusionError
+from normfusion.local import servers
+from normfusion.local.process import HOST, Process, free_port
+
+
+@dataclass(frozen=True)
+class Stack:
+    variables: dict[str, str]
+    """The NORMFUSION_* variables that lead to it."""
+    processes: list[Process]
+
+
+@contextmanager
+def local_stack(folder: Path | None, variables: Mapping[str, str]) -> Iterator[Stack]:
+    """Kafka, Redis and one worker with these variables. Without a folder, the data is thrown away afterwards."""
+    with ExitStack() as stack:
+        how = signal.SIGTERM if folder else signal.SIGKILL
+        folder = folder or Path(stack.enter_context(TemporaryDirectory(prefix="normfusion-")))
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            stack.enter_context(FileLock(folder / "lock", timeout=0))
+        except Timeout:
+            raise NormfusionError(f"another `normfusion dev` is using {folder}: stop it, or give --data") from None
+
+        ports = _ports(folder / "ports.json")
+        addresses = {
+            "NORMFUSION_KAFKA": f"{HOST}:{ports['kafka']}",
+            "NORMFUSION_REDIS": f"redis://{HOST}:{ports['redis']}",
+        }
+        kafka = servers.kafka(folder / "kafka", ports["kafka"], ports["controller"])
+        redis = servers.redis(folder / "redis", ports["redis"])
+        worker = servers.worker(folder / "worker.log", {**variables, **addresses})
+        for process in (kafka, redis, worker):
+            stack.callback(process.stop, how)
+            process.start()
+        yield Stack(addresses, [kafka, redis, worker])
+
+
+def _ports(saved: Path) -> dict[str, int]:
+    """The last run's, if they are free, so that other terminals' variables stay right."""
+    last = json.loads(saved.read_text()) if saved.exists() else {}
+    ports = {name: free_port(last.get(name)) for name in ("kafka", "controller", "redis")}
+    saved.write_text(json.dumps(ports))
+    return ports
