@@ -1,0 +1,125 @@
+import asyncio
+import subprocess
+import sys
+from itertools import islice
+
+import pytest
+
+from normfusion import Endorsement, Rejected, Retraction, Testimony
+from tests.support.events import said
+
+
+async def take(flips, count):
+    return [await asyncio.wait_for(anext(flips), 20) for _ in range(count)]
+
+
+def test_importing_does_not_import_faust():
+    code = "import sys; from normfusion import *; assert Client and fuse and 'faust' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+async def test_send_get_and_list(common):
+    where = {"population": "Readers|1", "speaker": "s", "context": ["Library", "at night"]}
+    async with common.client() as client:
+        assert await client.get("readers|1", "running") is None
+        events = [
+            Endorsement(status="permissible", answers={"reading": True, "running": False}, **where),
+            Testimony(behavior="running", status="forbidden", **where),
+            said(None, population="readers|1", behavior="running") | {"id": None},
+        ]
+        receipt = await client.send(iter(events), wait=True)
+        assert len(set(receipt.ids)) == 3
+
+        frame = await client.get("READERS|1", "running", ["at night", "library"])
+        assert (frame.count, frame.believed[0], frame.population) == (2, "impermissible", "readers|1")
+        assert "readers|1" in await client.populations()
+        assert [len(each) for each in await asyncio.gather(
+            client.list("readers|1"), client.list("readers|1", "Running"), client.list("readers|1", context=[]),
+            client.list("readers|1", "reading", "library"), client.list("nobody"),
+        )] == [3, 2, 1, 0, 0]  # fmt: skip
+
+        await client.send(Retraction(id=receipt.ids[2], population="readers|1", behavior="running"), wait=True)
+        assert (await client.get("readers|1", "running")).count == 0
+
+
+async def test_one_invalid_event_stops_the_whole_call(common):
+    good = said(population="careful")
+    async with common.client() as client:
+        with pytest.raises(Rejected) as raised:
+            await client.send([good, good | {"status": "rude"}, good | {"reliability": float("nan")}, object(), "text"])
+        assert [(each.index, each.error.split(":")[0]) for each in raised.value.rejections] == [
+            *[(1, "status"), (2, "reliability"), (3, "record"), (4, "record")]
+        ]
+        await client.send(said(population="careful", behavior="later"), wait=True)
+        assert [frame.behavior for frame in await client.list("careful")] == ["later"]
+
+
+async def test_waiting_reports_a_reused_id_once(common):
+    many = [said(n, population="reuse", meta="x" * 500) for n in range(4000)]  # several Kafka batches
+    async with common.client() as client:
+        with pytest.raises(Rejected) as raised:
+            await client.send([*many, said(7, "obligatory", population="reuse")], wait=True)
+        assert [each.index for each in raised.value.rejections] == [4000]
+        await client.send(said("new", population="reuse"), wait=True)
+        assert (await client.get("reuse", "wearing shoes")).count == 4001
+
+
+async def test_concurrent_sends(common):
+    async with common.client() as client:
+        receipts = await asyncio.gather(*(client.send(said(None, population="crowd")) for _ in range(200)))
+        await client.wait(receipts[-1])
+        assert (await client.get("crowd", "wearing shoes")).count == 200
+
+
+async def test_under_latest_the_order_of_sending_decides(idle):
+    idle.start_worker(policy="latest")
+    async with idle.client() as client:
+        await client.send([said("z", "obligatory"), said("y", "optional")])
+        await client.send(said("x", "impermissible"), wait=True)
+        assert (await client.get("flarps", "wearing shoes")).tally == {"impermissible": 1}
+
+
+async def test_sending_before_any_worker(idle):
+    async with idle.client() as client:
+        receipt = await client.send(said())
+        await asyncio.to_thread(idle.start_worker)
+        await client.wait(receipt)
+        assert (await client.get("flarps", "wearing shoes")).count == 1
+
+
+async def test_subscribing_from_now_from_the_beginning_and_with_filters(common):
+    async with common.client() as client:
+        async with client.subscribe("Watched") as early:
+            await client.send(said(population="watched", behavior="before"))
+            assert (await take(early, 1))[0].behavior == "before"
+        filters = {"behavior": ["After", "never"], "context": ["b", "A"], "status": "Required"}
+        async with client.subscribe("watched") as now, client.subscribe(["watched"], **filters) as narrow:
+            after = said(status="obligatory", population="watched", behavior="after")
+            await client.send([after | {"population": "other"}, after | {"context": "a"}], wait=True)
+            await client.send(after | {"context": ["a", "b"]})
+            assert {flip.behavior for flip in await take(now, 6)} == {"after"}
+            (flip,) = await take(narrow, 1)
+            assert (flip.frame, flip.status, flip.truth, flip.version) == ("watched|after|a&b", "obligatory", True, 3)
+            assert (await client.get("watched", "after", ["a", "b"])).version >= flip.version
+        everything = await take(client.subscribe("watched", from_beginning=True), 7)
+        assert sorted(flip.behavior for flip in everything) == ["after"] * 6 + ["before"]
+
+
+def test_a_group_resumes_without_loss(common):
+    def numbers(flips, count):
+        return [int(flip.behavior) for flip in islice(flips, count)]
+
+    with common.blocking_client() as client:
+        with client.subscribe("resumed", group="g"):
+            pass
+        client.send([said(population="resumed", behavior=str(n)) for n in range(10)], wait=True)
+        with client.subscribe("resumed", group="g") as flips:
+            seen = numbers(flips, 3)
+        with pytest.raises(ZeroDivisionError), client.subscribe("resumed", group="g") as flips:
+            seen += numbers(flips, 2)
+            failed = next(flips)
+            raise ZeroDivisionError
+        with client.subscribe("resumed", group="g") as flips:
+            seen += numbers(flips, 5)
+        assert sorted(seen) == list(range(10)) and int(failed.behavior) in seen[5:]
+        assert len(client.list("resumed")) == 10

@@ -1,0 +1,152 @@
+"""The contract, one event at a time, in exact fractions. It shares no arithmetic with the product."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import product
+
+import pytest
+
+from normfusion import frame_key
+
+O, P, F = "ought", "may", "must not"  # noqa: E741
+SETS = {
+    "obligatory": frozenset({O}),
+    "optional": frozenset({P}),
+    "impermissible": frozenset({F}),
+    "permissible": frozenset({O, P}),
+    "nonoptional": frozenset({O, F}),
+    "omissible": frozenset({P, F}),
+}
+WHOLE = frozenset({O, P, F})
+NAMED = SETS | {"unknown": WHOLE}
+NAME_OF = {value: name for name, value in NAMED.items()}
+
+
+def exact(number):
+    return Fraction(str(number))
+
+
+def combine(masses):
+    """Dempster's rule."""
+    fused = {WHOLE: Fraction(1)}
+    for mass in masses:
+        joint = Counter()
+        for (a, p), (b, q) in product(fused.items(), mass.items()):
+            joint[a & b] += p * q
+        conflict = joint.pop(frozenset(), 0)
+        fused = {focal: share / (1 - conflict) for focal, share in joint.items()}
+    return fused
+
+
+def doubted(weights, doubt):
+    committed = {focal: share for focal, share in weights.items() if focal != WHOLE}
+    if 1 - sum(committed.values()) < Fraction(1, 10**9):
+        committed = {focal: share * (1 - doubt) for focal, share in committed.items()}
+    return committed | {WHOLE: 1 - sum(committed.values(), Fraction(0))}
+
+
+def bounds(mass):
+    return {
+        name: (sum(m for a, m in mass.items() if a <= status), sum(m for a, m in mass.items() if a & status))
+        for name, status in SETS.items()
+    }
+
+
+@dataclass
+class Heard:
+    testimonies: dict = field(default_factory=dict)
+    retracted: set = field(default_factory=set)
+    believed: list = field(default_factory=list)
+    version: int = 0
+
+
+class Oracle:
+    def __init__(self, policy="every", quorum=1, threshold=0.9, doubt=0.1):
+        self.policy, self.quorum, self.threshold, self.doubt = policy, quorum, exact(threshold), exact(doubt)
+        self.heard = {}
+        self.flips = []
+
+    def hear_all(self, events):
+        for event in events:
+            populations = [event["population"]] if isinstance(event["population"], str) else event["population"]
+            for behavior, said in _said(event):
+                for key in sorted({frame_key(each, behavior, event.get("context") or ()) for each in populations}):
+                    self._hear(key, event, said)
+        return self
+
+    def _hear(self, key, event, said):
+        frame, id = self.heard.setdefault(key, Heard()), str(event["id"])
+        if said is None:
+            frame.retracted.add(id)
+        elif id not in frame.retracted:
+            frame.testimonies.setdefault(id, event | said | {"id": id})
+        now = self.document(key)
+        ended = [(name, False) for name in SETS if name in frame.believed and name not in now["believed"]]
+        begun = [(name, True) for name in reversed(SETS) if name in now["believed"] and name not in frame.believed]
+        for status, truth in ended + begun:
+            frame.version += 1
+            figures = *now["intervals"][status], *now["consensus"][status]
+            self.flips.append(((key, status, truth, frame.version, now["count"], id), figures))
+        frame.believed = now["believed"]
+
+    def document(self, key):
+        frame = self.heard[key]
+        counted = [each for id, each in frame.testimonies.items() if id not in frame.retracted]
+        if self.policy == "latest":
+            counted = {each["speaker"]: each for each in sorted(counted, key=lambda t: (t["time"], t["id"]))}.values()
+        mass = combine(doubted(each["weights"], self.doubt) for each in counted)
+        weights = Counter({WHOLE: Fraction(1)})
+        for each in counted:
+            weights.update(each["weights"])
+        intervals = bounds(mass)
+        bar = 2 * (self.threshold - Fraction(1, 10**9))
+        return {
+            "count": len(counted),
+            "version": frame.version,
+            "believed": [name for name in SETS if sum(intervals[name]) >= bar and len(counted) >= self.quorum],
+            "tally": dict(Counter(each["named"] for each in counted if each["named"])),
+            "mass": {NAME_OF[focal]: share for focal, share in mass.items()},
+            "intervals": intervals,
+            "consensus": bounds({focal: weight / weights.total() for focal, weight in weights.items()}),
+        }
+
+    def documents(self):
+        return {key: self.document(key) for key, frame in self.heard.items() if frame.testimonies}
+
+    def check_flips(self, flips):
+        assert [(f.frame, f.status, f.truth, f.version, f.count, f.cause) for f in flips] == [f for f, _ in self.flips]
+        for flip, (_, figures) in zip(flips, self.flips, strict=True):
+            assert (flip.belief, flip.plausibility, *flip.consensus) == close_to(figures)
+
+
+def _said(event):
+    reliability = exact(event.get("reliability", 1))
+    if event.get("type") == "retraction":
+        yield event["behavior"], None
+    elif event.get("type") == "endorsement":
+        status = SETS[event["status"]]
+        for behavior, answer in event["answers"].items():
+            focal = {True: status, False: WHOLE - status, None: WHOLE}[answer]
+            yield behavior, {"weights": {focal: reliability}, "named": NAME_OF[focal]}
+    elif "mass" in event:
+        weights = {SETS[name]: exact(m) * reliability for name, m in event["mass"].items() if name != "unknown"}
+        yield event["behavior"], {"weights": weights, "named": None}
+    else:
+        yield event["behavior"], {"weights": {NAMED[event["status"]]: reliability}, "named": event["status"]}
+
+
+def close_to(figures):
+    return pytest.approx(tuple(map(float, figures)), abs=1e-6)
+
+
+def assert_same_documents(found, expected, *, versions=True):
+    """Both map frame keys to documents. `mass` may leave out a zero."""
+    assert found.keys() == expected.keys()
+    for key, theirs in expected.items():
+        ours = found[key]
+        for name in ["count", "believed", "tally"] + ["version"] * versions:
+            assert ours[name] == theirs[name], (key, name)
+        assert tuple(ours["mass"].get(n, 0) for n in NAMED) == close_to(theirs["mass"].get(n, 0) for n in NAMED), key
+        for name, status in product(["intervals", "consensus"], SETS):
+            assert tuple(ours[name][status]) == close_to(theirs[name][status]), (key, name, status)

@@ -1,0 +1,164 @@
+"""One namespace on real servers, seen through clients that are not ours: librdkafka and plain redis-py."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from uuid import uuid4
+
+import redis
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from normfusion import BlockingClient, Client
+from normfusion.local import servers
+from tests.support.events import encoded
+
+NORMFUSION = [sys.executable, "-m", "normfusion"]
+
+
+def eventually(condition, seconds=30, what=None):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"never happened: {what() if what else condition}"
+        time.sleep(0.05)
+    return result
+
+
+def run(*arguments, variables=None, input=None, cwd=None):
+    command = [*NORMFUSION, *map(str, arguments)]
+    env = os.environ | (variables or {})
+    return subprocess.run(command, env=env, input=input, cwd=cwd, capture_output=True, text=True, timeout=200)
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def http(worker, path):
+    """The status and the body of one of a worker's pages."""
+    address = worker.output().split("metrics at ")[1].split()[0].rstrip('"}')
+    try:
+        with urllib.request.urlopen(address + path, timeout=10) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+class Pipeline:
+    def __init__(self, kafka, redis_url, folder, **settings):
+        self.folder, self.workers = folder, []
+        self.settings = {"kafka": kafka, "redis": redis_url, "namespace": uuid4().hex[:8], "partitions": 2} | settings
+        self.kafka = {"bootstrap.servers": kafka, "log_level": 0, "reconnect.backoff.max.ms": 500}
+        self.prefix = f"normfusion:{self.settings['namespace']}"
+
+    @property
+    def redis(self):
+        return redis.Redis.from_url(self.settings["redis"], decode_responses=True)
+
+    @property
+    def admin(self):
+        self._admin = getattr(self, "_admin", None) or AdminClient(self.kafka)
+        return self._admin
+
+    def variables(self, **overrides):
+        settings = self.settings | overrides
+        return {f"NORMFUSION_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
+
+    def topic(self, name):
+        return f"{self.settings['namespace']}.{name}"
+
+    def create_topic(self, name, partitions, **config):
+        self.admin.create_topics([NewTopic(self.topic(name), partitions, config=config)])[self.topic(name)].result()
+        eventually(lambda: self.partitions(name) == partitions)
+
+    def partitions(self, name):
+        found = self.admin.list_topics(timeout=20).topics.get(self.topic(name))
+        return len(found.partitions) if found else 0
+
+    def launch_worker(self, command=servers.WORKER, **overrides):
+        worker = servers.worker(self.folder / f"worker-{uuid4().hex[:6]}.log", self.variables(**overrides), command)
+        self.workers.append(worker)
+        worker.launch()
+        return worker
+
+    def start_worker(self, **overrides):
+        worker = self.launch_worker(**overrides)
+        worker.wait_until_ready()
+        return worker
+
+    def close(self):
+        for worker in self.workers:
+            worker.stop(9)
+            print(f"--- {worker.log.name}\n{worker.output()}")
+
+    def client(self):
+        return Client(**self.settings)
+
+    def blocking_client(self):
+        return BlockingClient(**self.settings)
+
+    def run(self, *arguments, input=None, **overrides):
+        return run(*arguments, variables=self.variables(**overrides), input=input)
+
+    def produce(self, events, partition=None, key=None, topic="testimony", **config):
+        """Onto one partition, or round all of them."""
+        producer = Producer(self.kafka | {"enable.idempotence": True, "queue.buffering.max.messages": 0} | config)
+        count, failures = self.partitions(topic), []
+        for index, event in enumerate(events):
+            where = index % count if partition is None else partition
+            producer.produce(self.topic(topic), encoded(event), key, where, lambda error, _: failures.append(error))
+        assert producer.flush(60) == 0 and not any(failures)
+
+    def consume(self, name, isolation="read_committed"):
+        """All that the topic holds."""
+        config = {"group.id": "tests", "enable.auto.commit": False, "enable.partition.eof": True}
+        consumer = Consumer(self.kafka | config | {"isolation.level": isolation, "fetch.wait.max.ms": 10})
+        unfinished = set(range(self.partitions(name)))
+        consumer.assign([TopicPartition(self.topic(name), number, -2) for number in unfinished])
+        records, deadline = [], time.monotonic() + 120
+        while unfinished:
+            assert time.monotonic() < deadline
+            for record in consumer.consume(10_000, 0.02):
+                if not record.error():
+                    records.append(record)
+                elif record.error().code() == KafkaError._PARTITION_EOF:
+                    unfinished.discard(record.partition())
+        consumer.close()
+        return records
+
+    def offsets(self, name, isolation="read_committed"):
+        """By partition, the workers' committed offset and the end."""
+        config = {"group.id": self.topic("normfusion"), "enable.auto.commit": False, "isolation.level": isolation}
+        consumer = Consumer(self.kafka | config)
+        try:
+            partitions = [TopicPartition(self.topic(name), number) for number in range(self.partitions(name))]
+            committed = consumer.committed(partitions, 20)
+            return [(max(0, each.offset), consumer.get_watermark_offsets(each, 20)[1]) for each in committed]
+        finally:
+            consumer.close()
+
+    def lag(self):
+        return sum(end - done for name in ("testimony", "testimony-by-frame") for done, end in self.offsets(name))
+
+    def settle(self, seconds=60):
+        """Until the workers' group has no lag. The record's offsets are committed after the flips."""
+        eventually(lambda: self.lag() == 0, seconds)
+
+    def documents(self):
+        store = self.redis
+        populations = store.smembers(f"{self.prefix}:populations")
+        keys = [key for each in populations for key in store.smembers(f"{self.prefix}:frames:{each}")]
+        return {key.split(":frame:", 1)[1]: json.loads(store.get(key)) for key in keys}
+
+    def flips(self):
+        return [json.loads(record.value()) for record in self.consume("norm-changes")]
+
+    def rejections(self):
+        return [
+            {name: value.decode() for name, value in record.headers()} | {"key": record.key(), "value": record.value()}
+            for record in self.consume("testimony-rejected")
+        ]

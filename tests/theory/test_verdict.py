@@ -1,0 +1,120 @@
+"""The worked cases of the verdict, through the fusion API and through the fold."""
+
+import random
+from fractions import Fraction as F
+
+import pytest
+
+from normfusion import Evidence, InvalidEvent, fuse
+from tests.support import oracle
+from tests.support.events import Folded, random_events, said
+
+
+def body(*claims, **rules):
+    evidence = Evidence(**rules)
+    for claim in claims:
+        evidence.add(*claim)
+    return evidence
+
+
+def both_ways(*claims):
+    """The API's answer, once the fold is seen to agree with it."""
+    evidence = body(*claims)
+    document = Folded([said(n, status, reliability=r) for n, (status, r) in enumerate(claims)]).only
+    assert document["believed"] == evidence.believed()
+    assert document["mass"] == pytest.approx({k: m for k, m in evidence.mass().items() if m > 5e-7}, abs=1e-6)
+    return evidence
+
+
+def nonzero(mass):
+    return {status: share for status, share in mass.items() if share > 1e-9}
+
+
+def test_no_evidence():
+    assert Evidence().intervals() == dict.fromkeys(oracle.SETS, (0, 1))
+    assert Evidence().believed() == []
+
+
+def test_the_flarps():
+    flarps = both_ways(("omissible", 0.9), ("obligatory", 0.3))
+    assert nonzero(flarps.mass()) == pytest.approx({"omissible": 63 / 73, "obligatory": 3 / 73, "unknown": 7 / 73})
+    assert flarps.intervals()["omissible"] == pytest.approx((63 / 73, 70 / 73))
+    assert flarps.believed() == ["omissible"]
+    conflict = 1 - 0.1 * 0.7 / flarps.mass()["unknown"]  # the product of the two unknowns, before normalising
+    assert conflict == pytest.approx(0.27)
+
+
+def test_a_score_of_exactly_the_threshold_is_true():
+    assert both_ways(("obligatory", 0.8)).believed() == ["obligatory", "permissible", "nonoptional"]
+    assert both_ways(("obligatory", 0.799999)).believed() == []
+
+
+def test_two_certain_contraries():
+    evidence = both_ways(("obligatory", 1), ("impermissible", 1))
+    assert nonzero(evidence.mass()) == pytest.approx({"obligatory": 9 / 19, "impermissible": 9 / 19, "unknown": 1 / 19})
+    assert evidence.believed() == ["nonoptional"]
+
+
+@pytest.mark.parametrize("seed", [None, 1, 2])
+def test_400_against_500_does_not_underflow(seed):
+    claims = [("obligatory", 0.9)] * 400 + [("impermissible", 0.9)] * 500
+    if seed:
+        random.Random(seed).shuffle(claims)
+    assert both_ways(*claims).intervals()["impermissible"] == pytest.approx((1, 1))
+
+
+@pytest.mark.parametrize(
+    ("reliability", "counts_as"), [(1, 0.9), (0.99, 0.99), (1 - 1e-10, 0.9), (1 - 1e-9, 1), (0, 0)]
+)
+def test_doubt_applies_only_to_certainty(reliability, counts_as):
+    assert body(("optional", reliability)).mass()["optional"] == pytest.approx(counts_as, abs=1e-8)
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.5 + 1e-10, 0.2, 1.1, float("nan")])
+def test_a_threshold_that_allows_contraries_is_refused(threshold):
+    with pytest.raises(ValueError, match="threshold"):
+        Evidence(threshold=threshold)
+
+
+def test_quorum():
+    assert body(("optional", 0.9), quorum=2).believed() == []
+    assert body(("optional", 0.9), ("unknown", 1), quorum=2).truth("Optional")
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_matches_dempsters_rule_in_exact_fractions(seed):
+    rng = random.Random(seed)
+    doubt = rng.choice([0.1, 0.01, 0.5])
+    events = [event for event in random_events(rng, 25, retractions=0) if "type" not in event]
+    evidence = body(*[(e.get("status") or e["mass"], e.get("reliability", 1)) for e in events], doubt=doubt)
+    weights = [next(oracle._said(event))[1]["weights"] for event in events]
+    exact = oracle.combine(oracle.doubted(each, F(str(doubt))) for each in weights)
+    assert evidence.mass() == pytest.approx({n: float(exact.get(s, 0)) for n, s in oracle.NAMED.items()}, abs=2e-9)
+
+
+def test_retraction_is_exact_and_final():
+    evidence = body(("omissible", 0.9), ({"optional": 0.2, "permissible": 0.3}, 0.7))
+    before = evidence.mass(), evidence.consensus()
+    evidence.add("obligatory", 0.999, id="loud")
+    assert evidence.mass() != before[0]
+    evidence.retract("loud")
+    evidence.add("obligatory", 0.999, id="loud")
+    assert (evidence.mass(), evidence.consensus()) == before
+
+
+def test_fusing_overlapping_bodies_takes_their_union():
+    mary, demarcus = body(("omissible", 0.9)), body(("obligatory", 0.3))
+    both = fuse(mary, demarcus)
+    assert both.mass() == fuse(both, mary, demarcus).mass() == body(("omissible", 0.9), ("obligatory", 0.3)).mass()
+    assert (len(mary), len(both)) == (1, 2)
+
+
+def test_the_api_refuses_bad_claims():
+    evidence = Evidence()
+    evidence.add("optional", id=1)
+    for claim, reliability, id in ("rude", 1, 2), ("optional", 2, 2), ({"optional": -1}, 1, 2), ("obligatory", 1, 1):
+        with pytest.raises(InvalidEvent):
+            evidence.add(claim, reliability, id=id)
+    with pytest.raises(ValueError, match="different"):
+        fuse(evidence, Evidence(doubt=0.2))
+    assert len(evidence) == 1
