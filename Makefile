@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+SEED ?= 1
+
+.PHONY: demo test faults lint
 
 demo: .venv/installed
 	$(BIN)/normfusion demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest
+
+faults: .venv/installed-dev
+	$(BIN)/pytest tests/faults -m "" --seed $(SEED)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

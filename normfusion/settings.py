@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, FilePath, ValidationError, field_validator
 from pydantic_core import from_json
 
 from normfusion import fields
@@ -24,6 +24,16 @@ _RESERVED = {"frame", "frames", "private"}  # as namespaces, their keys would mi
 class Settings(Rules, frozen=True, hide_input_in_errors=True):
     kafka: str = "localhost:9092"
     """Brokers, as `host:port,...`."""
+    kafka_tls: bool | None = None
+    """Unset: on if a certificate or a user name is given, so that no password travels in the clear."""
+    kafka_ca: FilePath | None = None
+    """The authority that signed the brokers' certificates. Unset: the system's."""
+    kafka_cert: FilePath | None = None
+    kafka_key: FilePath | None = None
+    """With `kafka_cert`, for brokers that ask for a client certificate."""
+    kafka_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    kafka_username: str | None = None
+    kafka_password: Annotated[str, Field(repr=False)] = ""
     redis: Annotated[str, Field(repr=False)] = "redis://localhost:6379"
     """A Redis URL."""
     namespace: str = ""

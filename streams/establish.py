@@ -75,6 +75,7 @@ def refuse_repartitioning(charter: Charter, topics: Topics, record: list[TopicPa
         )
 
 
-async def refuse_eviction(store: Store) -> None:
-    if policy := await store.eviction_policy():
+async def refuse_eviction(store: Store, partition: int = 0) -> None:
+    """Our keys never expire, so the volatile policies leave them alone."""
+    if (policy := (await store.info("memory", partition)).get("maxmemory_policy", "")).startswith("allkeys"):
         raise Halted(f"Redis at {store.address} may evict keys ({policy}): set its maxmemory-policy to noeviction")

@@ -18,7 +18,6 @@ lost writes, the fold starts from its older position, and flips at or below the 
 
 import time
 from contextlib import AsyncExitStack, suppress
-from uuid import uuid4
 
 import msgspec
 from aiokafka import TopicPartition
@@ -88,7 +87,7 @@ class Partition:
         self._rejecter = await stack.enter_async_context(Sender(settings))
 
     async def _check_redis(self) -> None:
-        await refuse_eviction(self._store)
+        await refuse_eviction(self._store, self._number)
         refuse_other_pipeline(await self._store.charter(self._number), self._pipeline.charter, self._store)
 
     async def _drain(self) -> Position | None:
@@ -117,8 +116,8 @@ class Partition:
         """Steps 2 to 6."""
         with metrics.RUN_SECONDS.time():
             changes = await self._changes(position, blocks.rows) if blocks.rows else None
-            flips = len(changes.flips) if changes else 0
-            reached = Position(blocks.end, blocks.checksum, position.serial + flips, uuid4().hex)
+            gains = (len(changes.flips), len(changes.debuts), changes.counted) if changes else ()
+            reached = position.moved(blocks.end, blocks.checksum, *gains)
             await self._state.commit(position, reached, changes)
             if changes:
                 await self._publisher.publish(changes.flips, reached.serial)

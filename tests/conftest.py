@@ -1,5 +1,6 @@
 import os
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,20 @@ import pytest
 from normfusion.local import servers as local
 from normfusion.local.process import HOST, free_port
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.faults")
 
 from tests.support.pipeline import Pipeline  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=1, help="of the fault suite's load and choices")
+
+
+def pytest_terminal_summary(terminalreporter):
+    passed = terminalreporter.stats.get("passed", [])
+    if survived := Counter(value for report in passed for name, value in report.user_properties if name == "fault"):
+        kinds = ", ".join(f"{name} x{count}" for name, count in sorted(survived.items()))
+        terminalreporter.write_line(f"{survived.total()} faults survived: {kinds}")
 
 
 @pytest.fixture(scope="session", autouse=True)

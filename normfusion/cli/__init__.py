@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from normfusion.cli import demo, dev, fold, query, send, watch, worker
+from normfusion.cli import demo, dev, fold, query, rejected, send, status, watch, worker
 from normfusion.errors import NormfusionError
 from normfusion.printable import printable
 
@@ -36,5 +36,15 @@ def main() -> None:
     logging.basicConfig(level=logging.CRITICAL)  # the libraries log each retry; we report the outcome, once
 
 
-for command in (demo.demo, dev.dev, worker.worker, send.send, watch.watch, query.query, fold.fold):
+for command in (
+    demo.demo,
+    dev.dev,
+    worker.worker,
+    send.send,
+    watch.watch,
+    query.query,
+    fold.fold,
+    status.status,
+    rejected.rejected,
+):
     main.add_command(command)

@@ -19,7 +19,7 @@ from normfusion.fold.flips import Flips
 from normfusion.fold.latest import Candidates
 from normfusion.fold.rows import Rows, integers
 from normfusion.fold.sums import BELIEVED, CHUNKS, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
-from normfusion.theory.evidence import RETRACTION, Integers, weigh
+from normfusion.theory.evidence import COUNT, RETRACTION, Integers, weigh
 from normfusion.theory.rules import Rules
 
 
@@ -33,6 +33,8 @@ class Changes:
     """The new state of each of those frames."""
     debuts: list[str]
     """The frames that have just become public."""
+    counted: int
+    """How many more testimonies count than before."""
     keys: heard.Digests
     entries: heard.Entries
     """What has now been heard under each of `keys`. Of two for one key, the later stands."""
@@ -95,13 +97,16 @@ class Run:
         news.compact()
 
         change = self._add_or_subtract(news, order) if self._candidates is None else self._replace(candidates, by_frame)
+        counted = int(change[COUNT].sum())
         flips = add_up(Steps(news, order, change), states, self._rules)
 
         was_public = states[TESTIFIED].copy()
         states[TESTIFIED, news.frame[news.claim["status"] != RETRACTION]] = 1
         states[CHUNKS] += 1
         debuts = [news.frames[each] for each in np.flatnonzero(states[TESTIFIED] > was_public).tolist()]
-        changes = Changes(news, states, debuts, self.keys.take(fresh, axis=0), self._entries.take(fresh), flips)
+        changes = Changes(
+            news, states, debuts, counted, self.keys.take(fresh, axis=0), self._entries.take(fresh), flips
+        )
         if self._candidates:
             changes.candidates_added, changes.candidates_removed = self._candidates.added, self._candidates.removed
         return changes

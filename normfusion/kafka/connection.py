@@ -1,13 +1,21 @@
 """How every Kafka client connects, and what its failures mean."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from aiokafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.errors import (
+    KafkaConnectionError,
+    KafkaError,
+    NodeNotReadyError,
+    SaslAuthenticationFailed,
+    UnsupportedSaslMechanismError,
+)
 
-from normfusion.errors import Unavailable
+from normfusion.errors import InvalidSettings, Unavailable
 from normfusion.settings import Settings
 
 PATIENCE = 10.0
@@ -20,7 +28,33 @@ def options(settings: Settings) -> dict[str, Any]:
         "client_id": "normfusion",
         "request_timeout_ms": int(1000 * PATIENCE),
         "retry_backoff_ms": 50,
+        **_security(settings),
     }
+
+
+def _security(settings: Settings) -> dict[str, Any]:
+    implied = bool(settings.kafka_ca or settings.kafka_cert or settings.kafka_username)
+    tls = implied if settings.kafka_tls is None else settings.kafka_tls
+    return {
+        "security_protocol": ("SASL_" if settings.kafka_username else "") + ("SSL" if tls else "PLAINTEXT"),
+        "ssl_context": _tls_context(settings) if tls else None,
+        "sasl_mechanism": settings.kafka_sasl,
+        "sasl_plain_username": settings.kafka_username,
+        "sasl_plain_password": settings.kafka_password,
+    }
+
+
+def _tls_context(settings: Settings) -> ssl.SSLContext:
+    """It verifies the broker's certificate and its host name."""
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ca)
+        if settings.kafka_cert:
+            context.load_cert_chain(settings.kafka_cert, settings.kafka_key)
+    except OSError as error:
+        raise InvalidSettings(
+            f"settings `kafka_ca`, `kafka_cert` and `kafka_key`: not PEM files that fit ({error})"
+        ) from None
+    return context
 
 
 @asynccontextmanager
@@ -30,10 +64,25 @@ async def reaching(settings: Settings, seconds: float | None = PATIENCE) -> Asyn
         async with asyncio.timeout(seconds):
             yield
     except (KafkaConnectionError, NodeNotReadyError, OSError):
-        remedy = "start it (`normfusion dev` runs one), or set NORMFUSION_KAFKA"
-        raise Unavailable("Kafka", f"cannot reach Kafka at {settings.kafka}: {remedy}") from None
+        raise Unavailable("Kafka", f"cannot reach Kafka at {settings.kafka}: {await _remedy(settings)}") from None
     except KafkaError as error:
         raise Unavailable("Kafka", f"Kafka at {settings.kafka} refused a request: {error}") from None
+
+
+async def _remedy(settings: Settings) -> str:
+    """aiokafka hides why it could not connect, so try once more by hand."""
+    host, port, _ = collect_hosts(settings.kafka)[0]
+    try:
+        (await asyncio.wait_for(create_conn(host, port, **_security(settings)), 2)).close()
+    except ssl.SSLCertVerificationError as error:
+        return f"its certificate cannot be verified ({error.verify_message}); set NORMFUSION_KAFKA_CA"
+    except (SaslAuthenticationFailed, UnsupportedSaslMechanismError):
+        return "it refused the login; check NORMFUSION_KAFKA_USERNAME, _PASSWORD and _SASL"
+    except (KafkaError, ssl.SSLError, ConnectionResetError):
+        return "it hung up; check NORMFUSION_KAFKA, and whether it wants NORMFUSION_KAFKA_TLS or _USERNAME"
+    except OSError:
+        return "start it (`normfusion dev` runs one), or set NORMFUSION_KAFKA"
+    return "it answers, but a request failed; check that every broker is up and reachable at its advertised address"
 
 
 async def closing(step: Awaitable[object], seconds: float = 1) -> None:

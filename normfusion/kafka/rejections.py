@@ -19,9 +19,12 @@ class RejectedRecord:
     value: bytes | None
     error: str
 
+    @property
+    def place(self) -> str:
+        return f"{self.source.topic}:{self.source.partition}:{self.offset}"
+
     def outgoing(self) -> Outgoing:
-        source = f"{self.source.topic}:{self.source.partition}:{self.offset}"
-        headers = [("error", self.error.encode()), ("source", source.encode())]
+        headers = [("error", self.error.encode()), ("source", self.place.encode())]
         return None, self.key and self.key[:_KEY_BYTES], self.value and self.value[:_VALUE_BYTES], headers
 
 

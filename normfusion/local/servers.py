@@ -51,7 +51,8 @@ def kafka(
     if not (folder / "data/meta.properties").exists():
         storage = ["kafka.tools.StorageTool", "format", f"--cluster-id={_CLUSTER_ID}", "-c", str(config), *format_flags]
         if (done := subprocess.run(java + storage, capture_output=True, text=True)).returncode:
-            raise NormfusionError(f"Kafka could not format {folder}: {' '.join(done.stderr.split())[-300:]}")
+            causes = [line for line in done.stderr.splitlines() if line[:1].isalpha()]
+            raise NormfusionError(f"Kafka could not format {folder}: {causes[-1] if causes else done.returncode}")
     return Process("Kafka", [*java, "kafka.Kafka", config], folder / "kafka.log", "Kafka Server started")
 
 

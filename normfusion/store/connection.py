@@ -1,28 +1,34 @@
-"""A connection to Redis or to Redis Cluster, and what its failures mean."""
+"""A connection to Redis, alone, behind Sentinel or as a cluster, and what its failures mean."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 from typing import Any, Self
-from urllib.parse import urlsplit
 
-from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio import BlockingConnectionPool, Connection, Redis, RedisCluster, SSLConnection
+from redis.asyncio.cluster import ClusterNode
 from redis.asyncio.retry import Retry
+from redis.asyncio.sentinel import Sentinel, SentinelConnectionPool
 from redis.backoff import NoBackoff
 from redis.exceptions import AuthenticationError, ConnectionError, RedisClusterException, RedisError, TimeoutError
 
 from normfusion.charter import Charter
 from normfusion.errors import InvalidSettings, Unavailable
 from normfusion.settings import Settings
+from normfusion.store.address import Address
 from normfusion.store.keys import Keys
 from normfusion.store.position import Position
 
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
-    "socket_connect_timeout": 5,
+    "socket_connect_timeout": 4,
     "socket_timeout": 5,
     # One retry replaces a connection that died while idle. Every command that we send is safe to repeat.
     "retry": Retry(NoBackoff(), 1, (ConnectionError,)),
 }
+
+
+class _SentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
+    """Waits for a free connection, where Sentinel's own pool would raise."""
 
 
 class Store:
@@ -30,45 +36,79 @@ class Store:
     cluster = False
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self._address = settings, Address.parse(settings.redis)
+        self.address = self._address.shown
+        self._open = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         try:
-            pool = BlockingConnectionPool.from_url(self.settings.redis, socket_read_size=1 << 20, **_OPTIONS)
-        except ValueError:
-            raise InvalidSettings("setting `redis`: must be a URL such as redis://localhost:6379") from None
-        self.redis = Redis.from_pool(pool)
-        try:
             with self.reaching():
-                await self.redis.ping()
-        except BaseException:
-            await self.__aexit__()
+                await (self._through_sentinel() if self._address.master else self._directly())
+        except BaseException as error:
+            await self._open.aclose()
+            if isinstance(error, TypeError):
+                raise InvalidSettings(f"setting `redis`: an option of the URL is wrong ({error})") from None
             raise
         self._public = [self.keys(0)]
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.redis.aclose()
+        await self._open.aclose()
 
-    @property
-    def address(self) -> str:
-        """With no password in it."""
-        url = urlsplit(self.settings.redis)
-        return url.netloc.rpartition("@")[2] or url.path
+    async def _directly(self) -> None:
+        """To the first host that answers, and from there to the whole cluster if it is part of one."""
+        address, options = self._address, _OPTIONS | self._address.options
+        kind = SSLConnection if address.tls else Connection
+        places: list[dict[str, Any]] = [
+            {"host": host, "port": port, "connection_class": kind} for host, port in address.hosts
+        ] or [{}]
+        for place in places:
+            pool = BlockingConnectionPool(socket_read_size=1 << 20, **options | place)
+            self.redis = self._closed_with_us(Redis.from_pool(pool))
+            try:
+                self.cluster = b"cluster" in await self.redis.execute_command("HELLO")
+                break
+            except (ConnectionError, TimeoutError):
+                if place is places[-1]:
+                    raise
+        if self.cluster:
+            await self.redis.connection_pool.disconnect()
+            nodes = [ClusterNode(*host) for host in address.hosts]
+            cluster = RedisCluster(startup_nodes=nodes, ssl=address.tls, max_connections=10_000, **options)
+            self.redis = await self._closed_with_us(cluster).initialize()
+
+    async def _through_sentinel(self) -> None:
+        options = _OPTIONS | self._address.options | {"ssl": self._address.tls}
+        login = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+        theirs = {name: value for name, value in options.items() if name != "db"} | login
+        sentinel = self._closed_with_us(Sentinel(self._address.hosts, sentinel_kwargs=theirs))
+        pool = _SentinelPool(self._address.master, sentinel, socket_read_size=1 << 20, **options)  # type: ignore[no-untyped-call]
+        self.redis = self._closed_with_us(Redis.from_pool(pool))
+        await self.redis.ping()
+
+    def _closed_with_us(self, client: Any) -> Any:
+        self._open.push_async_callback(client.aclose)
+        return client
 
     @contextmanager
     def reaching(self) -> Iterator[None]:
         """Raise `Unavailable` for whatever goes wrong with Redis in the block."""
         try:
             yield
-        except AuthenticationError:
-            message = f"Redis at {self.address} refused the login: check the user and password in NORMFUSION_REDIS"
-            raise Unavailable("Redis", message) from None
-        except (ConnectionError, TimeoutError, RedisClusterException):
-            remedy = "start it (`normfusion dev` runs one), or set NORMFUSION_REDIS"
-            raise Unavailable("Redis", f"cannot reach Redis at {self.address}: {remedy}") from None
-        except RedisError as error:
-            raise Unavailable("Redis", f"Redis at {self.address} refused a command: {error}") from None
+        except (RedisError, RedisClusterException) as error:
+            raise self.unavailable(error) from None
+
+    def unavailable(self, error: Exception) -> Unavailable:
+        where = f"Redis at {self.address}"
+        if isinstance(error, AuthenticationError) or "NOAUTH" in str(error):
+            message = f"{where} refused the login: check the user and password in NORMFUSION_REDIS"
+        elif "certificate" in str(error).lower():
+            message = f"{where} has a certificate that cannot be verified: add ?ssl_ca_certs=FILE to NORMFUSION_REDIS"
+        elif isinstance(error, ConnectionError | TimeoutError | RedisClusterException):
+            message = f"cannot reach {where}: start it (`normfusion dev` runs one), or set NORMFUSION_REDIS"
+        else:
+            message = f"{where} refused a command: {error}"
+        return Unavailable("Redis", message)
 
     def keys(self, partition: int) -> Keys:
         return Keys(self.settings.namespace, partition, cluster=self.cluster)
@@ -89,8 +129,8 @@ class Store:
         with self.reaching():
             return Position.read(await self.redis.hget(self.keys(partition).cursor, "position"))
 
-    async def eviction_policy(self) -> str | None:
-        """The policy, if it could evict our keys, which never expire."""
+    async def info(self, section: str, partition: int = 0) -> dict[str, Any]:
+        """Of the server that has this partition."""
         with self.reaching():
-            policy: str = (await self.redis.info("memory")).get("maxmemory_policy", "")
-        return policy if policy.startswith("allkeys") else None
+            node = {"target_nodes": self.redis.get_node_from_key(self.keys(partition).cursor)} if self.cluster else {}
+            return dict(await self.redis.info(section, **node))

@@ -1,6 +1,5 @@
 import json
 import random
-import re
 import zlib
 
 import pytest
@@ -8,7 +7,7 @@ from confluent_kafka.admin import ConfigResource
 
 from tests.support.bad_input import BAD_INPUT
 from tests.support.events import T0, Folded, batches, random_events, retraction, said
-from tests.support.pipeline import eventually, http
+from tests.support.pipeline import assignment, eventually, http
 
 NAMES = ("frame", "population", "behavior", "context")
 
@@ -32,12 +31,20 @@ def test_the_flarps_exactly_as_the_contract_shows_them(pipeline):
         "tally": {"obligatory": 1, "omissible": 1},
         "mass": {"obligatory": 0.041096, "omissible": 0.863014, "unknown": 0.09589},
         "intervals": {
-            "obligatory": [0.041096, 0.136986], "optional": [0, 0.958904], "impermissible": [0, 0.958904],
-            "permissible": [0.041096, 1], "nonoptional": [0.041096, 1], "omissible": [0.863014, 0.958904],
+            "obligatory": [0.041096, 0.136986],
+            "optional": [0, 0.958904],
+            "impermissible": [0, 0.958904],
+            "permissible": [0.041096, 1],
+            "nonoptional": [0.041096, 1],
+            "omissible": [0.863014, 0.958904],
         },
         "consensus": {
-            "obligatory": [0.136364, 0.590909], "optional": [0, 0.863636], "impermissible": [0, 0.863636],
-            "permissible": [0.136364, 1], "nonoptional": [0.136364, 1], "omissible": [0.409091, 0.863636],
+            "obligatory": [0.136364, 0.590909],
+            "optional": [0, 0.863636],
+            "impermissible": [0, 0.863636],
+            "permissible": [0.136364, 1],
+            "nonoptional": [0.136364, 1],
+            "omissible": [0.409091, 0.863636],
         },
     }
     assert store.smembers(f"{prefix}:populations") == {"flarps"}
@@ -45,9 +52,19 @@ def test_the_flarps_exactly_as_the_contract_shows_them(pipeline):
     (record,) = pipeline.consume("norm-changes")
     assert (record.key().decode(), record.partition()) == (f"{frame}|omissible", zlib.crc32(frame.encode()) % 2)
     assert json.loads(record.value()) == {
-        "frame": frame, "population": "flarps", "behavior": "wearing shoes", "context": ["in public"],
-        "status": "omissible", "truth": True, "belief": 0.9, "plausibility": 1.0, "consensus": [0.473684, 1.0],
-        "version": 1, "count": 1, "cause": "e1", "time": T0,
+        "frame": frame,
+        "population": "flarps",
+        "behavior": "wearing shoes",
+        "context": ["in public"],
+        "status": "omissible",
+        "truth": True,
+        "belief": 0.9,
+        "plausibility": 1.0,
+        "consensus": [0.473684, 1.0],
+        "version": 1,
+        "count": 1,
+        "cause": "e1",
+        "time": T0,
     }
 
 
@@ -108,10 +125,6 @@ def test_the_largest_events_go_through(pipeline):
     pipeline.produce([giant, said(population=[str(n) for n in range(10_000)])])
     pipeline.settle()
     assert (len(pipeline.documents()), len(pipeline.flips()), pipeline.rejections()) == (10_001, 10_003, [])
-
-
-def assignment(worker):
-    return [json.loads(each) for each in re.findall(r"\[.*?\]", re.findall("assigned: .*", worker.output())[-1])]
 
 
 def test_a_second_worker_takes_half_and_hands_it_back(idle):

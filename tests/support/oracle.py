@@ -23,19 +23,16 @@ NAMED = SETS | {"unknown": WHOLE}
 NAME_OF = {value: name for name, value in NAMED.items()}
 
 
-def exact(number):
-    return Fraction(str(number))
-
-
 def combine(masses):
     """Dempster's rule."""
-    fused = {WHOLE: Fraction(1)}
+    fused = {WHOLE: 1}
     for mass in masses:
         joint = Counter()
         for (a, p), (b, q) in product(fused.items(), mass.items()):
             joint[a & b] += p * q
-        conflict = joint.pop(frozenset(), 0)
-        fused = {focal: share / (1 - conflict) for focal, share in joint.items()}
+        joint.pop(frozenset(), None)
+        agreement = joint.total()
+        fused = {focal: share / agreement for focal, share in joint.items()}
     return fused
 
 
@@ -43,7 +40,7 @@ def doubted(weights, doubt):
     committed = {focal: share for focal, share in weights.items() if focal != WHOLE}
     if 1 - sum(committed.values()) < Fraction(1, 10**9):
         committed = {focal: share * (1 - doubt) for focal, share in committed.items()}
-    return committed | {WHOLE: 1 - sum(committed.values(), Fraction(0))}
+    return committed | {WHOLE: 1 - sum(committed.values(), 0 * doubt)}
 
 
 def bounds(mass):
@@ -62,15 +59,17 @@ class Heard:
 
 
 class Oracle:
-    def __init__(self, policy="every", quorum=1, threshold=0.9, doubt=0.1):
-        self.policy, self.quorum, self.threshold, self.doubt = policy, quorum, exact(threshold), exact(doubt)
+    def __init__(self, policy="every", quorum=1, threshold=0.9, doubt=0.1, number=Fraction):
+        """With Decimal for `number`, it is quick enough for long inputs, and follows no flips."""
+        self.policy, self.quorum, self.number = policy, quorum, number
+        self.threshold, self.doubt = number(str(threshold)), number(str(doubt))
         self.heard = {}
         self.flips = []
 
     def hear_all(self, events):
         for event in events:
             populations = [event["population"]] if isinstance(event["population"], str) else event["population"]
-            for behavior, said in _said(event):
+            for behavior, said in claims(event, self.number):
                 for key in sorted({frame_key(each, behavior, event.get("context") or ()) for each in populations}):
                     self._hear(key, event, said)
         return self
@@ -81,6 +80,8 @@ class Oracle:
             frame.retracted.add(id)
         elif id not in frame.retracted:
             frame.testimonies.setdefault(id, event | said | {"id": id})
+        if self.number is not Fraction:
+            return
         now = self.document(key)
         ended = [(name, False) for name in SETS if name in frame.believed and name not in now["believed"]]
         begun = [(name, True) for name in reversed(SETS) if name in now["believed"] and name not in frame.believed]
@@ -96,11 +97,11 @@ class Oracle:
         if self.policy == "latest":
             counted = {each["speaker"]: each for each in sorted(counted, key=lambda t: (t["time"], t["id"]))}.values()
         mass = combine(doubted(each["weights"], self.doubt) for each in counted)
-        weights = Counter({WHOLE: Fraction(1)})
+        weights = Counter({WHOLE: self.number(1)})
         for each in counted:
             weights.update(each["weights"])
         intervals = bounds(mass)
-        bar = 2 * (self.threshold - Fraction(1, 10**9))
+        bar = 2 * (self.threshold - self.number("1e-9"))
         return {
             "count": len(counted),
             "version": frame.version,
@@ -120,8 +121,8 @@ class Oracle:
             assert (flip.belief, flip.plausibility, *flip.consensus) == close_to(figures)
 
 
-def _said(event):
-    reliability = exact(event.get("reliability", 1))
+def claims(event, number=Fraction):
+    reliability = number(str(event.get("reliability", 1)))
     if event.get("type") == "retraction":
         yield event["behavior"], None
     elif event.get("type") == "endorsement":
@@ -130,7 +131,7 @@ def _said(event):
             focal = {True: status, False: WHOLE - status, None: WHOLE}[answer]
             yield behavior, {"weights": {focal: reliability}, "named": NAME_OF[focal]}
     elif "mass" in event:
-        weights = {SETS[name]: exact(m) * reliability for name, m in event["mass"].items() if name != "unknown"}
+        weights = {SETS[name]: number(str(m)) * reliability for name, m in event["mass"].items() if name != "unknown"}
         yield event["behavior"], {"weights": weights, "named": None}
     else:
         yield event["behavior"], {"weights": {NAMED[event["status"]]: reliability}, "named": event["status"]}

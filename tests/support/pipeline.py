@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -48,6 +49,12 @@ def http(worker, path):
         return error.code, error.read().decode()
 
 
+def assignment(worker):
+    """The partitions that it routes and those that it folds, by its log."""
+    latest = re.findall(r"assigned: routing partitions (.*), folding partitions (.*)", worker.output())[-1:]
+    return [json.loads(each) for each in (latest[0] if latest else ["[]", "[]"])]
+
+
 class Pipeline:
     def __init__(self, kafka, redis_url, folder, **settings):
         self.folder, self.workers = folder, []
@@ -71,8 +78,10 @@ class Pipeline:
     def topic(self, name):
         return f"{self.settings['namespace']}.{name}"
 
-    def create_topic(self, name, partitions, **config):
-        self.admin.create_topics([NewTopic(self.topic(name), partitions, config=config)])[self.topic(name)].result()
+    def create_topic(self, name, partitions, replicas=1, **config):
+        self.admin.create_topics([NewTopic(self.topic(name), partitions, replicas, config=config)])[
+            self.topic(name)
+        ].result()
         eventually(lambda: self.partitions(name) == partitions)
 
     def partitions(self, name):
@@ -148,10 +157,17 @@ class Pipeline:
         """Until the workers' group has no lag. The record's offsets are committed after the flips."""
         eventually(lambda: self.lag() == 0, seconds)
 
+    def prefixes(self):
+        return [self.prefix]
+
     def documents(self):
         store = self.redis
-        populations = store.smembers(f"{self.prefix}:populations")
-        keys = [key for each in populations for key in store.smembers(f"{self.prefix}:frames:{each}")]
+        keys = [
+            key
+            for prefix in self.prefixes()
+            for population in store.smembers(f"{prefix}:populations")
+            for key in store.smembers(f"{prefix}:frames:{population}")
+        ]
         return {key.split(":frame:", 1)[1]: json.loads(store.get(key)) for key in keys}
 
     def flips(self):

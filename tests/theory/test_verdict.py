@@ -87,7 +87,7 @@ def test_matches_dempsters_rule_in_exact_fractions(seed):
     doubt = rng.choice([0.1, 0.01, 0.5])
     events = [event for event in random_events(rng, 25, retractions=0) if "type" not in event]
     evidence = body(*[(e.get("status") or e["mass"], e.get("reliability", 1)) for e in events], doubt=doubt)
-    weights = [next(oracle._said(event))[1]["weights"] for event in events]
+    weights = [next(oracle.claims(event))[1]["weights"] for event in events]
     exact = oracle.combine(oracle.doubted(each, F(str(doubt))) for each in weights)
     assert evidence.mass() == pytest.approx({n: float(exact.get(s, 0)) for n, s in oracle.NAMED.items()}, abs=2e-9)
 

@@ -1,0 +1,49 @@
+from typing import Any
+
+import click
+
+from normfusion.cli import options
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print each as an object: source, error, key and value.")
+@options.servers
+def rejected(as_json: bool, **flags: Any) -> None:
+    """Print the rejected events, one to a line, to be mended and sent again.
+
+    Each line's error goes to standard error: `normfusion rejected > mend.jsonl` leaves a file to edit.
+    """
+    import asyncio
+    import sys
+
+    from normfusion.cli import output
+    from normfusion.kafka.admin import Admin
+    from normfusion.kafka.reader import Reader
+    from normfusion.kafka.rejections import RejectedRecord, read_rejected
+    from normfusion.kafka.topics import Topics
+    from normfusion.printable import printable
+
+    settings = options.load(flags)
+
+    def as_object(record: RejectedRecord) -> None:
+        key, value = (None if each is None else each.decode(errors="replace") for each in (record.key, record.value))
+        output.json_lines([{"source": record.place, "error": record.error, "key": key, "value": value}])
+
+    def as_line(record: RejectedRecord, number: int) -> None:
+        output.note(f"line {number} ({record.place}): {record.error}")
+        line = b" ".join((record.value or b"").splitlines())
+        click.echo(printable(line.decode(errors="replace")) if sys.stdout.isatty() else line)
+
+    async def read() -> int:
+        seen = set()  # a crash may have repeated one
+        async with Admin(settings) as admin, Reader(settings) as reader:
+            partitions = await admin.partitions(Topics(settings).rejected)
+            async for record in read_rejected(
+                reader, await reader.beginnings(partitions), await reader.ends(partitions)
+            ):
+                if (mark := hash(record)) not in seen:
+                    seen.add(mark)
+                    as_object(record) if as_json else as_line(record, len(seen))
+        return len(seen)
+
+    output.note(f"{output.plural(asyncio.run(read()), 'rejection')}.")

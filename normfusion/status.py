@@ -1,0 +1,62 @@
+"""How a pipeline is doing, from each server alone, so that one can be away."""
+
+from typing import Any
+
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
+
+from normfusion.kafka.admin import Admin
+from normfusion.kafka.reader import Reader
+from normfusion.kafka.topics import Topics
+from normfusion.settings import Settings
+from normfusion.store.connection import Store
+from normfusion.store.frames import list_populations
+
+
+async def redis_status(settings: Settings) -> dict[str, Any]:
+    async with Store(settings) as store:
+        charter = await store.charter()
+        positions = [await store.position(number) for number in range(charter.partitions if charter else 0)]
+        return {
+            "address": store.address,
+            "version": (await store.info("server"))["redis_version"],
+            "cluster": store.cluster,
+            "settings": charter and charter.model_dump(),
+            "positions": [each.offset for each in positions],
+            "counts": {
+                "populations": len(await list_populations(store)),
+                "frames": sum(each.frames for each in positions),
+                "testimonies": sum(each.testimonies for each in positions),
+                "flips": sum(each.serial for each in positions),
+            },
+        }
+
+
+async def kafka_status(settings: Settings, positions: list[int] | None) -> dict[str, Any]:
+    """`positions` are Redis's. Without them, the fold's lag is that of the group's offsets."""
+    topics = Topics(settings)
+    async with Admin(settings) as admin, Reader(settings) as reader:
+        inputs, record, rejected = [
+            await admin.partitions(each) for each in (topics.testimony, topics.record, topics.rejected)
+        ]
+        firsts, ends = (
+            await reader.beginnings(inputs + record + rejected),
+            await reader.ends(inputs + record + rejected),
+        )
+        done = firsts | await admin.committed(topics.group)
+        if positions is not None:
+            done |= dict.fromkeys(record, 0) | dict(zip(record, positions, strict=False))
+        workers = []
+        for _, name, host, _, packed in await admin.members(topics.group):
+            assigned = dict(ConsumerProtocolMemberAssignment.decode(packed).assignment) if packed else {}
+            routing, folding = (sorted(assigned.get(each.name, [])) for each in (topics.testimony, topics.record))
+            workers.append({"name": name, "host": host.lstrip("/"), "routing": routing, "folding": folding})
+        return {
+            "address": settings.kafka,
+            "brokers": await admin.brokers(),
+            "workers": sorted(workers, key=lambda each: each["name"]),
+            "lag": {
+                "events": sum(ends[each] - done[each] for each in inputs),
+                "blocks": sum(ends[each] - done[each] for each in record),
+            },
+            "rejections": sum(ends[each] - firsts[each] for each in rejected),
+        }

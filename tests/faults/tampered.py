@@ -1,0 +1,95 @@
+"""A worker that signals itself at a step, or lacks a guard: python -m tests.faults.tampered [KILL|STOP STEP] [GUARD].
+
+It is armed by SIGUSR1, and writes FIRED to its log when the fault strikes.
+"""
+
+import asyncio
+import os
+import re
+import signal
+import sys
+from functools import wraps
+from uuid import uuid4
+
+import numpy as np
+from aiokafka import AIOKafkaProducer
+
+from normfusion.fold import heard
+from normfusion.fold.run import Run
+from streams import partition, state, worker
+from streams.__main__ import main
+from streams.group import Group
+from streams.publisher import Publisher
+
+# Each step: where it is, whether the fault comes before or after, and whether this call is worth it.
+STEPS = {
+    "routed": (Group, "commit_soon", "before", lambda _, offsets: next(iter(offsets)).topic.endswith("testimony")),
+    "1-drained": (partition.Partition, "_drain", "after", None),
+    "2-read": (state.State, "heard", "after", None),
+    "3-stepped": (Run, "fold", "before", None),
+    "4-summed": (state.State, "commit", "before", lambda _, at, to, changes: changes and changes.flips),
+    "5-committed": (Publisher, "publish", "before", lambda self, flips, serial: serial > self.published),
+    "6-in-transaction": (AIOKafkaProducer, "commit_transaction", "before", None),
+    "6-published": (AIOKafkaProducer, "commit_transaction", "after", None),
+}
+armed = []
+
+
+def strike_at(step, how):
+    owner, name, when, worthwhile = STEPS[step]
+    original = getattr(owner, name)
+
+    def strike(now, arguments):
+        if now == when and armed and (not worthwhile or worthwhile(*arguments)):
+            armed.clear()
+            print("FIRED", step, file=sys.stderr, flush=True)
+            signal.raise_signal(how)
+
+    async def asynchronous(*arguments):
+        strike("before", arguments)
+        result = await original(*arguments)
+        strike("after", arguments)
+        return result
+
+    def plain(*arguments):
+        strike("before", arguments)
+        return original(*arguments)
+
+    setattr(owner, name, wraps(original)(asynchronous if asyncio.iscoroutinefunction(original) else plain))
+
+
+def no_repeat_check():
+    heard._may_recur = lambda *_: np.zeros(0, np.int64)
+
+
+def no_position_check():
+    state.COMMIT, removed = re.subn(rb"~= ARGV\[1\]", b"== nil", state.COMMIT)
+    assert removed == 1
+
+
+def no_fence():
+    original = partition.Sender
+    partition.Sender = lambda settings, transactional_id=None: original(
+        settings, transactional_id=transactional_id and uuid4().hex
+    )
+
+
+def stuck_loop():
+    worker._STUCK_SECONDS = 3
+    original = partition.Partition._drain
+
+    async def drain(self):
+        return await (asyncio.Future() if armed else original(self))
+
+    partition.Partition._drain = drain
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGUSR1, lambda *_: armed.append(os.getpid()))
+    words = sys.argv[1:]
+    if words[0] in ("KILL", "STOP"):
+        strike_at(words[1], signal.Signals["SIG" + words[0]])
+        words = words[2:]
+    for guard in words:
+        globals()[guard]()
+    main()

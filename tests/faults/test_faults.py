@@ -1,0 +1,59 @@
+"""Faults under load, and then the checker. `make faults SEED=n` runs those marked long as well."""
+
+import pytest
+
+from tests.faults import faults
+
+long = pytest.mark.long
+
+
+def survive_in_any_order(rig, chosen):
+    """Redis is emptied first, as a later rebuild would mend a miscount before the checker saw it."""
+    rig.begin()
+    for number, fault in enumerate([faults.redis_emptied, *rig.rng.sample(chosen, len(chosen))], 1):
+        rig.survive(fault)
+        if number % 15 == 0:
+            rig.check()
+            rig.load.flowing.set()
+    rig.check()
+
+
+def test_a_seeded_selection(rig):
+    slow = [faults.kafka_killed, rig.rng.choice(faults.CRASHES), rig.rng.choice(faults.FREEZES)]
+    survive_in_any_order(rig, faults.QUICK + slow)
+
+
+@long
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("part", range(4))
+def test_every_fault(rig, part):
+    survive_in_any_order(rig, 5 * faults.QUICK + faults.SLOW[part % 2 :: 2] + faults.RARE[part : part + 1])
+
+
+@long
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("rig", [3], indirect=True)
+def test_one_of_three_brokers_lost(rig):
+    rig.begin()
+    for topic in "testimony-by-frame", "norm-changes", "testimony-rejected":
+        assert len(rig.admin.list_topics().topics[rig.topic(topic)].partitions[0].replicas) == 3
+    for _ in range(3):
+        rig.survive(faults.kafka_killed)
+    rig.check()
+
+
+@pytest.mark.parametrize(
+    ("guard", "step", "complaint"),
+    [
+        ("no_repeat_check", None, "count|believed|tally"),
+        ("no_position_check", "4-summed", "count|believed|tally|versions"),
+        ("no_fence", "5-committed", "versions have a gap or a repeat"),
+    ],
+)
+def test_the_checker_fails_without_a_guard(rig, guard, step, complaint):
+    rig.guards = [guard]
+    rig.begin(workers=1)
+    if step:
+        faults.freeze_at(step)(rig)
+    with pytest.raises(AssertionError, match=complaint):
+        rig.check()
