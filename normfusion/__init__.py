@@ -4,39 +4,64 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from normfusion.analysis.reliability import as_reliable_as_me
     from normfusion.client.blocking import BlockingClient
     from normfusion.client.client import Client
-    from normfusion.errors import Halted, InvalidEvent, InvalidSettings, NormfusionError, Rejected, Unavailable
-    from normfusion.events import Endorsement, Retraction, Testimony
+    from normfusion.errors import (
+        Halted,
+        InvalidEvent,
+        InvalidQuestion,
+        InvalidSettings,
+        NormfusionError,
+        NotFound,
+        Rejected,
+        Unavailable,
+    )
+    from normfusion.events import Endorsement, Erasure, Retraction, Testimony
     from normfusion.frames import frame_key
     from normfusion.fusion import Evidence, fuse
-    from normfusion.results import Flip, Frame, Receipt, Rejection
+    from normfusion.results import Flip, Frame, Receipt, Recency, Rejection
     from normfusion.settings import Settings
 
 __all__ = [
     "BlockingClient",
     "Client",
     "Endorsement",
+    "Erasure",
     "Evidence",
     "Flip",
     "Frame",
     "Halted",
     "InvalidEvent",
+    "InvalidQuestion",
     "InvalidSettings",
     "NormfusionError",
+    "NotFound",
     "Receipt",
+    "Recency",
     "Rejected",
     "Rejection",
     "Retraction",
     "Settings",
     "Testimony",
     "Unavailable",
+    "as_reliable_as_me",
     "frame_key",
     "fuse",
 ]
 
 # A name is imported on first use, from the first of these that has it, so that a command loads only what it needs.
-_MODULES = ["errors", "frames", "results", "settings", "events", "client.client", "client.blocking", "fusion"]
+_MODULES = [
+    "errors",
+    "frames",
+    "results",
+    "settings",
+    "events",
+    "client.client",
+    "client.blocking",
+    "fusion",
+    "analysis.reliability",
+]
 
 
 def __getattr__(name: str) -> object:

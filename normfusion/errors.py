@@ -37,3 +37,15 @@ class Rejected(InvalidEvent):
         first, more = rejections[0], len(rejections) - 1
         super().__init__(f"event {first.index}: {first.error}" + (f" (and {more:,} more)" if more else ""))
         self.rejections = rejections
+
+
+class NotFound(NormfusionError, LookupError):
+    """No one has testified on what was asked about. The message gives the nearest names."""
+
+
+class InvalidQuestion(NormfusionError, ValueError):
+    """Never retry: the question cannot be answered as it was put."""
+
+
+class InvalidFile(NormfusionError, ValueError):
+    """Never retry: a whole file, or its mapping, cannot be read as it is."""

@@ -40,38 +40,45 @@ Time = Annotated[
 
 
 class _Event(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    population: Population
-    context: Context = None
     time: Time = None
     meta: Any = None
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_fields(self) -> Self:
         check(self)
-        populations, behaviors = fields.populations(self.population), self._behaviors()
-        frames = len(populations) * len(behaviors)
-        field = "answers" if len(behaviors) > len(populations) else "population"
+        return self
+
+    def reach(self) -> tuple[int, int]:
+        """How many frames the event names, and how long their names are together."""
+        return 0, 0
+
+
+class _Placed(_Event, frozen=True):
+    population: Population
+    context: Context = None
+
+    @model_validator(mode="after")
+    def _check_reach(self) -> Self:
+        frames, size = self.reach()
+        field = "answers" if len(getattr(self, "answers", ())) ** 2 > frames else "population"
         if frames > fields.MAX_FRAMES:
             raise InvalidEvent(f"{field}: the event reaches {frames:,} frames; the limit is {fields.MAX_FRAMES:,}")
-        if (size := self.key_characters()) > fields.MAX_KEY_CHARACTERS:
+        if size > fields.MAX_KEY_CHARACTERS:
             limit = fields.MAX_KEY_CHARACTERS
             raise InvalidEvent(f"{field}: the event's frame keys add up to {size:,} characters; the limit is {limit:,}")
         return self
 
-    def key_characters(self) -> int:
-        """How long the names of all the event's frames are together."""
+    def reach(self) -> tuple[int, int]:
         populations, behaviors = fields.populations(self.population), self._behaviors()
-        return (
-            len("".join(populations)) * len(behaviors)
-            + len("".join(behaviors)) * len(populations)
-            + len("".join(fields.conditions(self.context))) * len(populations) * len(behaviors)
-        )
+        frames = len(populations) * len(behaviors)
+        names = len("".join(populations)) * len(behaviors) + len("".join(behaviors)) * len(populations)
+        return frames, names + frames * len("".join(fields.conditions(self.context)))
 
     def _behaviors(self) -> list[str]:
         raise NotImplementedError
 
 
-class Testimony(_Event, frozen=True):
+class Testimony(_Placed, frozen=True):
     """A speaker says that a behavior has a status, or gives a mass function over the statuses."""
 
     __test__ = False  # for pytest, which collects any class named Test*
@@ -94,7 +101,7 @@ class Testimony(_Event, frozen=True):
         return self
 
 
-class Endorsement(_Event, frozen=True):
+class Endorsement(_Placed, frozen=True):
     """A speaker answers yes, no or unknown on one status for several behaviors: one testimony for each."""
 
     type: Literal["endorsement"] = "endorsement"
@@ -121,7 +128,7 @@ class Endorsement(_Event, frozen=True):
         return self
 
 
-class Retraction(_Event, frozen=True):
+class Retraction(_Placed, frozen=True):
     """Removes the testimony with this id from a frame, even if that testimony arrives later."""
 
     type: Literal["retraction"] = "retraction"
@@ -132,7 +139,15 @@ class Retraction(_Event, frozen=True):
         return [fields.name("behavior", self.behavior)]
 
 
-Event = Testimony | Endorsement | Retraction
+class Erasure(_Event, frozen=True):
+    """Withdraws all that a speaker said up to `time`, in every frame, even what arrives later."""
+
+    type: Literal["erasure"] = "erasure"
+    id: OptionalId = None
+    speaker: Id
+
+
+Event = Testimony | Endorsement | Retraction | Erasure
 
 
 def check(event: object) -> None:

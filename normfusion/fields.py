@@ -31,8 +31,9 @@ SYNONYMS = {
     "non-optional": "nonoptional",
 }
 
-_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 EARLIEST_MS, LATEST_MS = 10**11, 253_402_300_799_999  # March 1973, and the end of the year 9999
+_YEAR_1_MS = -62_135_596_800_000
 
 
 def label(field: str, value: str | int) -> str:
@@ -108,7 +109,9 @@ def epoch_ms(value: float | str | datetime) -> int:
         raise InvalidEvent(f"time: {shown(value)} is not an RFC 3339 time, such as 2027-01-02T10:00:00Z") from None
     if moment.tzinfo is None:
         raise InvalidEvent(f"time: {shown(str(value))} has no time zone; add Z or an offset such as +01:00")
-    return (moment - _EPOCH) // _MILLISECOND
+    if not _YEAR_1_MS <= (since := (moment - EPOCH) // _MILLISECOND) <= LATEST_MS:
+        raise InvalidEvent(f"time: {shown(value)} is outside the years 1 to 9999")
+    return since
 
 
 def meta(value: object, depth: int = 0) -> None:

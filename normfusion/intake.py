@@ -1,18 +1,20 @@
 """Events that do not come from Kafka: settles the id and the time that a record's place there would give."""
 
-import time
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from uuid import uuid4
 
+import msgspec
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
+from normfusion.clock import Clock
 from normfusion.fields import MAX_RECORD_BYTES
 from normfusion.fold.route import route
-from normfusion.fold.rows import NO_TIME, Rows
+from normfusion.fold.rows import Rows
 from normfusion.settings import Settings
 from normfusion.theory.evidence import Integers
 
@@ -32,6 +34,10 @@ class Admitted:
         """Each valid record's first row."""
         return np.flatnonzero(np.diff(self.rows.offset, prepend=-1))
 
+    def valid_ids(self) -> list[str]:
+        ids: list[str] = self.rows.id[self.first_rows()].tolist()
+        return ids
+
     def valid(self) -> list[int]:
         indexes: list[int] = self.rows.offset[self.first_rows()].tolist()
         return indexes
@@ -40,11 +46,11 @@ class Admitted:
 class Intake:
     """Events without a time are ordered as they were given, across calls."""
 
-    def __init__(self, settings: Settings, *, repeatable: bool = False) -> None:
+    def __init__(self, settings: Settings, *, repeatable: bool = False, lead: float = math.inf) -> None:
         """With `repeatable`, the same input gets the same ids again, so that a file sent twice counts once."""
         self._settings, self._repeatable = settings, repeatable
         self._occurrences: Counter[str] = Counter()
-        self._latest: dict[tuple[str, str], int] = {}  # by frame and speaker, while not yet in the past
+        self._clock = Clock(lead)
 
     def admit(self, records: Sequence[bytes]) -> Iterator[Admitted]:
         make_id = cache(lambda index: self._make_id(records[index]))
@@ -55,32 +61,15 @@ class Intake:
                     overfull, f"record: with an id, is over the limit of {MAX_RECORD_BYTES >> 10} KiB"
                 )
                 rows = rows.take(np.flatnonzero(~np.isin(rows.offset, overfull)))
-            yield Admitted(rows, errors, dict(ids), self._stamp(rows))
+            yield Admitted(rows, errors, dict(ids), self._clock.stamp(rows))
             ids.clear()
 
     def _make_id(self, record: bytes) -> str:
         if not self._repeatable:
             return uuid4().hex
-        digest = xxh3_128_hexdigest(record.strip())
+        digest = xxh3_128_hexdigest(msgspec.json.format(record, indent=-1))
         self._occurrences[digest] += 1
         return f"{digest}-{self._occurrences[digest]}"
-
-    def _stamp(self, rows: Rows) -> dict[int, int]:
-        """The time is now, or a millisecond after the speaker's last word on the frame if that is later."""
-        timeless = np.flatnonzero(rows.time == NO_TIME)
-        now = time.time_ns() // 1_000_000
-        latest = self._latest = {voice: stamp for voice, stamp in self._latest.items() if stamp >= now}
-        voices_of: dict[int, list[tuple[str, str]]] = {}
-        columns = rows.offset[timeless].tolist(), rows.frame[timeless].tolist(), rows.speaker[timeless].tolist()
-        for index, frame, speaker in zip(*columns, strict=True):
-            voices_of.setdefault(index, []).append((rows.frames[frame], speaker))
-        times = {}
-        for index, voices in voices_of.items():
-            times[index] = stamp = 1 + max([latest.get(voice, now - 1) for voice in voices])
-            for voice in voices:
-                latest[voice] = stamp
-        rows.time[timeless] = [times[index] for index in columns[0]]
-        return times
 
 
 def with_id(record: bytes, id: str) -> bytes:

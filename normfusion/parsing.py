@@ -6,10 +6,15 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails, from_json
 
 from normfusion.errors import InvalidEvent
-from normfusion.events import Endorsement, Event, Retraction, Testimony
+from normfusion.events import Endorsement, Erasure, Event, Retraction, Testimony
 from normfusion.fields import MAX_RECORD_BYTES, shown
 
-KINDS: dict[str, type[Event]] = {"testimony": Testimony, "endorsement": Endorsement, "retraction": Retraction}
+KINDS: dict[str, type[Event]] = {
+    "testimony": Testimony,
+    "endorsement": Endorsement,
+    "retraction": Retraction,
+    "erasure": Erasure,
+}
 
 
 def parse(record: bytes | None) -> Event:

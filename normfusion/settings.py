@@ -48,6 +48,13 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
     """Where a worker serves its health."""
     web_port: Annotated[int, Field(ge=0, le=65535)] = 0
     """The worker's health port. 0 takes a free one."""
+    http_host: str = "127.0.0.1"
+    """Where `serve` listens. Anything but loopback needs a token."""
+    http_port: Annotated[int, Field(ge=0, le=65535)] = 8420
+    http_token: Annotated[str, Field(repr=False)] = ""
+    """If set, every request for data must send `Authorization: Bearer <token>`."""
+    http_origins: str = ""
+    """Other sites whose pages may call the service, and names that it goes by: `https://a.example,...`."""
     skip_lost: bool = False
     """Lets a worker go on past input that expired before it was read."""
     log_format: Literal["text", "json"] = "text"
@@ -57,9 +64,15 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
     @classmethod
     def load(cls, config: str | Path | None = None, **flags: Any) -> "Settings":
         """Read the file and the environment. `flags` that are not None win over both."""
-        given = _from_file(config) | _from_environment() | {k: v for k, v in flags.items() if v is not None}
+        return cls._checked(_from_file(config) | _from_environment(), flags)
+
+    def replace(self, **flags: Any) -> "Settings":
+        return self._checked(vars(self), flags)
+
+    @classmethod
+    def _checked(cls, given: dict[str, Any], flags: dict[str, Any]) -> "Settings":
         try:
-            return cls.model_validate(given)
+            return cls.model_validate(given | {name: value for name, value in flags.items() if value is not None})
         except ValidationError as error:
             fault = error.errors()[0]
             cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]

@@ -9,7 +9,7 @@ from normfusion.kafka.reader import Reader
 from normfusion.kafka.topics import Topics
 from normfusion.settings import Settings
 from normfusion.store.connection import Store
-from normfusion.store.frames import list_populations
+from normfusion.store.source import RedisSource
 
 
 async def redis_status(settings: Settings) -> dict[str, Any]:
@@ -23,7 +23,7 @@ async def redis_status(settings: Settings) -> dict[str, Any]:
             "settings": charter and charter.model_dump(),
             "positions": [each.offset for each in positions],
             "counts": {
-                "populations": len(await list_populations(store)),
+                "populations": len(await RedisSource(store).populations()),
                 "frames": sum(each.frames for each in positions),
                 "testimonies": sum(each.testimonies for each in positions),
                 "flips": sum(each.serial for each in positions),

@@ -23,6 +23,7 @@ import msgspec
 from aiokafka import TopicPartition
 
 from normfusion.errors import Halted
+from normfusion.fold.erasure import Erasing
 from normfusion.fold.rows import Rows, integers
 from normfusion.fold.run import Changes, Run
 from normfusion.fold.spelling import as_events
@@ -39,7 +40,7 @@ from streams.publisher import Publisher, published_serial
 from streams.record import FETCH_BYTES, Blocks, RecordReader
 from streams.rejecting import reject
 from streams.script import Moved
-from streams.state import State
+from streams.state import ErasureWrites, State
 
 _CHECK_SECONDS = 2
 _HOLES_FORGIVEN = 2
@@ -66,7 +67,7 @@ class Partition:
                             return
                     if blocks := await self._record.next_run(position):
                         async with duty.busy:
-                            position = await self._fold(position, blocks)
+                            position = await self._fold(position, blocks, duty)
                     metrics.LAG.labels(*self._partition).set(self._record.lag(position))
                     duty.going_well()
 
@@ -112,33 +113,47 @@ class Partition:
                 "and the workers will rebuild them and publish those flips again"
             )
 
-    async def _fold(self, position: Position, blocks: Blocks) -> Position:
+    async def _fold(self, position: Position, blocks: Blocks, duty: Duty) -> Position:
         """Steps 2 to 6."""
         with metrics.RUN_SECONDS.time():
-            changes = await self._changes(position, blocks.rows) if blocks.rows else None
+            changes = erasure = None
+            if blocks.rows and blocks.rows.is_erasure:
+                changes, erasure = await self._erase(position, blocks.rows, duty)
+            elif blocks.rows:
+                changes = await self._changes(position, blocks.rows)
+                metrics.NEWS.inc(news := len(changes.news) if changes else 0)
+                metrics.REPEATS.inc(len(blocks.rows) - news)
             gains = (len(changes.flips), len(changes.debuts), changes.counted) if changes else ()
-            reached = position.moved(blocks.end, blocks.checksum, *gains)
-            await self._state.commit(position, reached, changes)
+            reached = position.moved(blocks.end, blocks.checksum, *gains, erasures=erasure is not None)
+            await self._state.commit(position, reached, changes, erasure)
             if changes:
                 await self._publisher.publish(changes.flips, reached.serial)
 
         self._pipeline.group.commit_soon({self._partition: reached.offset})  # only so that lag tools work
-        news = len(changes.news) if changes else 0
-        metrics.NEWS.inc(news)
-        metrics.REPEATS.inc(len(blocks.rows or ()) - news)
         if blocks.since:
             metrics.DELAY_SECONDS.observe(max(0, time.time() - blocks.since / 1000))
         return reached
 
-    async def _changes(self, position: Position, rows: Rows) -> Changes | None:
+    async def _changes(self, position: Position, rows: Rows, erasure: Rows | None = None) -> Changes | None:
         """Steps 2 to 4."""
-        run = Run(rows, self._pipeline.charter)
+        run = Run(rows, self._pipeline.charter, await self._state.erased(position), erasure)
         voices = run.sift(await self._state.heard(position, run.keys))
         states = await self._state.states(position, rows.frames)
         candidates = await self._state.candidates(position, voices)
         if conflicts := run.conflicts():
             await self._reject(rows.take(integers(row for row, _ in conflicts)), [error for _, error in conflicts])
         return run.fold(states, candidates)
+
+    async def _erase(
+        self, position: Position, erasure: Rows, duty: Duty
+    ) -> tuple[Changes | None, ErasureWrites | None]:
+        """Steps 2 to 4 for an erasure: find what the speaker said, and retract it."""
+        erasing = Erasing(erasure)
+        if (await self._state.erased(position)).covers(erasing):
+            return None, None
+        rewritten = await self._state.search(erasing, duty.going_well)
+        changes = await self._changes(position, found, erasure) if (found := erasing.retractions()) else None
+        return changes, ErasureWrites(erasing.digest, erasing.time, rewritten)
 
     async def _reject(self, rows: Rows, errors: list[str]) -> None:
         topics = self._pipeline.topics

@@ -69,15 +69,18 @@ class RecordReader:
         parts: list[Rows] = []
         rows = characters = 0
         while self._fetched and rows < _RUN_ROWS and characters < _RUN_CHARACTERS:
-            record = self._fetched.popleft()
+            record = self._fetched[0]
             if record.offset != offset:
                 raise self._halt(f"has lost the block at offset {offset}")
-            offset += 1
             if record.key != b"charter":
-                parts.append(part := self._read(record))
+                part = self._read(record)
+                if parts and (part.is_erasure or parts[0].is_erasure):  # an erasure is a run of its own
+                    break
+                parts.append(part)
                 rows += len(part)
                 characters += part.characters()
-        self._at = offset, _checksum(record)
+            last, offset = self._fetched.popleft(), offset + 1
+        self._at = offset, _checksum(last)
         return Blocks(concatenate(parts) if parts else None, *self._at, int(since) if since else None)
 
     def _read(self, record: Record) -> Rows:

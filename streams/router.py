@@ -11,6 +11,7 @@ import numpy as np
 from aiokafka import TopicPartition
 
 from normfusion.errors import Halted
+from normfusion.fields import LATEST_MS
 from normfusion.fold.blocks import blocks_by_partition
 from normfusion.fold.route import route
 from normfusion.fold.rows import NO_TIME, integers
@@ -96,7 +97,9 @@ class Router:
             index = rows.offset
             rows.partition, rows.offset = partitions[index], offsets[index]
             timeless = rows.time == NO_TIME
-            rows.time[timeless] = [records[each].timestamp for each in index[timeless].tolist()]
+            rows.time[timeless] = integers([records[each].timestamp for each in index[timeless].tolist()]).clip(
+                0, LATEST_MS
+            )
             for number, block in blocks_by_partition(rows, pipeline.charter.partitions):
                 await sender.send(TopicPartition(pipeline.topics.record.name, number), [(None, None, block, since)])
             if errors:

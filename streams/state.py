@@ -1,27 +1,38 @@
 """One partition's state in Redis. Every read and the commit raise `Moved` unless Redis is at the given position."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from normfusion.charter import Charter
 from normfusion.fold import heard
+from normfusion.fold.erasure import Erased, Erasing
 from normfusion.fold.flips import Flips
+from normfusion.fold.ledger import write_chunks
 from normfusion.fold.run import Changes, public_documents
 from normfusion.fold.sums import pack_states
 from normfusion.store.connection import Store
 from normfusion.store.keys import SHARDS
+from normfusion.store.ledgers import partition_ledgers, scan
 from normfusion.store.position import Position
 from normfusion.theory.evidence import Integers
-from streams.script import COMMIT, READ, Script, pairs
+from streams.script import COMMIT, READ, Moved, Script, pairs
+
+
+class ErasureWrites(NamedTuple):
+    speaker: bytes
+    time: int
+    chunks: dict[bytes, bytes]
 
 
 class State:
     def __init__(self, store: Store, partition: int, charter: Charter) -> None:
         self._store, self._partition, self._keys = store, partition, store.keys(partition)
         self._charter = charter.model_dump_json().encode()
+        self._erased = 0, Erased()
 
     async def position(self) -> Position:
         return await self._store.position(self._partition)
@@ -51,12 +62,42 @@ class State:
             script.add("GREATEST", key, pairs(some, [b"%d" % voices[voice] for voice in some]))
         return list(chain.from_iterable(await script.run(self._store, READ)))
 
-    async def commit(self, at: Position, to: Position, changes: Changes | None) -> None:
+    async def erased(self, at: Position) -> Erased:
+        """Kept between runs: the count of erasures tells whether it is current."""
+        if self._erased[0] != at.erasures:
+            times = {
+                speaker: int(time)
+                async for some in scan(self._store, self._keys.erased)
+                for speaker, time in some.items()
+            }
+            if await self.position() != at:
+                raise Moved
+            self._erased = at.erasures, Erased(times)
+        return self._erased[1]
+
+    async def search(self, erasing: Erasing, on_progress: Callable[[], None]) -> dict[bytes, bytes]:
+        """Show it every ledger. Return the chunks to rewrite. Only the commit checks the position."""
+        rewritten = {}
+        async for names, page in partition_ledgers(self._store, self._partition):
+            if (kept := erasing.scan(page)) is not None:
+                for chunk in np.unique(page.offset[~kept]).tolist():
+                    rest = page.take(np.flatnonzero(kept & (page.offset == chunk)))
+                    rest.frames, rest.frame = [""], 0 * rest.frame
+                    rewritten[names[chunk]] = write_chunks(rest)[0]
+            on_progress()
+        return rewritten
+
+    async def commit(
+        self, at: Position, to: Position, changes: Changes | None, erasure: ErasureWrites | None = None
+    ) -> None:
         """All or nothing. If the reply is lost, the next `position` tells which."""
         script = Script(self._keys.cursor, at)
         if changes:
             self._write_private(script, changes)
             self._write_public(script, changes)
+        if erasure:
+            self._write_chunks(script, erasure.chunks)
+            script.add("HSET", self._keys.erased, [erasure.speaker, b"%d" % erasure.time])
         outbox = (changes.flips if changes else Flips()).pack()
         script.add("HSET", self._keys.cursor, [b"position", to.stored(), b"outbox", outbox, b"charter", self._charter])
         await script.run(self._store, COMMIT)
@@ -68,13 +109,15 @@ class State:
         for shard, which in _by_shard(changes.keys):
             keys, entries = heard.as_keys(changes.keys.take(which, axis=0)), heard.pack(changes.entries.take(which))
             script.add("HSET", self._keys.shard("heard", shard), pairs(keys, entries))
-        chunks = dict(zip(*changes.chunks(), strict=True))
-        for key, names in self._sharded("ledger", chunks).items():
-            script.add("HSET", key, pairs(names, [chunks[name] for name in names]))
+        self._write_chunks(script, dict(zip(*changes.chunks(), strict=True)))
         for key, candidates in self._sharded("voices", changes.candidates_added).items():
             script.add("ZADD", key, pairs([b"0"] * len(candidates), candidates))
         for key, candidates in self._sharded("voices", changes.candidates_removed).items():
             script.add("ZREM", key, candidates)
+
+    def _write_chunks(self, script: Script, chunks: dict[bytes, bytes]) -> None:
+        for key, names in self._sharded("ledger", chunks).items():
+            script.add("HSET", key, pairs(names, [chunks[name] for name in names]))
 
     def _write_public(self, script: Script, changes: Changes) -> None:
         prefix = self._keys.frame_prefix

@@ -7,6 +7,12 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel
 
+from normfusion.errors import Rejected
+from normfusion.intake import Admitted, Intake
+from normfusion.results import Rejection
+
+_AT_ONCE = 20_000
+
 
 def _plain(value: Any) -> object:
     if isinstance(value, BaseModel):
@@ -21,7 +27,20 @@ def _plain(value: Any) -> object:
 _encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 
 
-def encode(events: Iterable[object]) -> tuple[list[bytes], dict[int, str]]:
+def checked(events: Any, intake: Intake) -> list[tuple[int, list[bytes], Admitted]]:
+    """One event or many, in pieces: where each starts, its records, and their rows. Raises `Rejected` if any is bad."""
+    records, errors = _encoded([events] if isinstance(events, BaseModel | Mapping | str | bytes) else events)
+    pieces = []
+    for start in range(0, len(records), _AT_ONCE):
+        for admitted in intake.admit(some := records[start : start + _AT_ONCE]):
+            errors = {start + index: error for index, error in admitted.errors.items()} | errors
+            pieces.append((start, some, admitted))
+    if errors:
+        raise Rejected([Rejection(index, errors[index]) for index in sorted(errors)])
+    return pieces
+
+
+def _encoded(events: Iterable[object]) -> tuple[list[bytes], dict[int, str]]:
     """A record for each event, and by index the errors of those that JSON cannot hold."""
     records, errors = [], {}
     for index, event in enumerate(events):

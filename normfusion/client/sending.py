@@ -2,24 +2,21 @@
 
 import asyncio
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
-from typing import Any
+from itertools import chain
 
 from aiokafka import TopicPartition
-from pydantic import BaseModel
 
-from normfusion.client.encoding import encode
-from normfusion.errors import Rejected
+from normfusion.client.encoding import checked
+from normfusion.clock import LEAD_MS
 from normfusion.intake import Admitted, Intake, with_id
 from normfusion.kafka.admin import Admin
 from normfusion.kafka.reader import Offsets, Reader
 from normfusion.kafka.sender import Outgoing, Sender
 from normfusion.kafka.topics import Topics
-from normfusion.results import Receipt, Rejection
+from normfusion.results import Receipt
 from normfusion.settings import DEFAULT_PARTITIONS, Settings
-
-_CHECKED_AT_ONCE = 20_000
 
 
 def outgoing(records: Sequence[bytes], admitted: Admitted) -> Iterator[Outgoing]:
@@ -31,38 +28,30 @@ def outgoing(records: Sequence[bytes], admitted: Admitted) -> Iterator[Outgoing]
 
 class Outlet:
     partition: TopicPartition
-    rejected_before: Offsets
-    """No rejection of anything sent here lies below these offsets."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._topics = settings, Topics(settings)
-        self._intake = Intake(settings)
+        self._intake = Intake(settings, lead=LEAD_MS)
+        self.rejected_before: Offsets = {}
+        """No rejection of anything sent from now on lies below these offsets."""
         self._turn = asyncio.Lock()
         self._open = AsyncExitStack()
         self._sender: Sender | None = None
 
-    async def send_events(self, events: Any) -> Receipt:
-        """One event or many. All are checked before any is sent."""
-        records, errors = encode([events] if isinstance(events, BaseModel | Mapping | str | bytes) else events)
-        ready: list[Outgoing] = []
-        ids: list[str] = []
-        for start in range(0, len(records), _CHECKED_AT_ONCE):
-            some = records[start : start + _CHECKED_AT_ONCE]
-            for admitted in self._intake.admit(some):
-                errors = {start + index: error for index, error in admitted.errors.items()} | errors
-                ready += outgoing(some, admitted)
-                ids += admitted.rows.id[admitted.first_rows()].tolist()
-        if errors:
-            raise Rejected([Rejection(index, errors[index]) for index in sorted(errors)])
-        return Receipt(ids, await self.send(ready) if ready else [])
+    async def send_events(self, events: object) -> Receipt:
+        pieces = checked(events, self._intake)
+        records = chain.from_iterable(outgoing(some, admitted) for _, some, admitted in pieces)
+        ids = [id for *_, each in pieces for id in each.valid_ids()]
+        return await self.send(records, ids) if ids else Receipt([], [])
 
-    async def send(self, records: Iterable[Outgoing]) -> list[range]:
-        """Return their offsets once Kafka has acknowledged them. After an error, some may have been written."""
+    async def send(self, records: Iterable[Outgoing], ids: list[str]) -> Receipt:
+        """Return once Kafka has acknowledged them. After an error, some may have been written."""
         async with self._turn:
             try:
-                sender = self._sender or await self._connect()
+                sender = await self.connect()
+                rejected_before = self.rejected_before
                 await sender.send(self.partition, records)
-                return await sender.acknowledged()
+                return Receipt(ids, await sender.acknowledged(), rejected_before)
             except BaseException:
                 await self.close()
                 raise
@@ -71,7 +60,9 @@ class Outlet:
         self._sender = None
         await self._open.aclose()
 
-    async def _connect(self) -> Sender:
+    async def connect(self) -> Sender:
+        if self._sender:
+            return self._sender
         if not hasattr(self, "partition"):
             async with Admin(self._settings) as admin, Reader(self._settings) as reader:
                 partitions = await admin.ensure(self._topics.testimony, self._settings.partitions or DEFAULT_PARTITIONS)

@@ -12,16 +12,15 @@ from normfusion.kafka.admin import Admin
 from normfusion.kafka.reader import Reader
 from normfusion.kafka.rejections import read_rejected
 from normfusion.kafka.topics import Topics
-from normfusion.results import Rejection
+from normfusion.results import Receipt, Rejection
 from normfusion.store.connection import Store
 
 _NO_WORKER_SECONDS, _STALLED_SECONDS = 10, 60
 _LONGEST_PAUSE = 0.1
 
 
-async def wait_until_folded(store: Store, outlet: Outlet, offsets: list[range]) -> list[Rejection]:
-    """A rejection's index counts through `offsets`."""
-    settings, topics = store.settings, Topics(store.settings)
+async def wait_until_folded(store: Store, outlet: Outlet, receipt: Receipt) -> list[Rejection]:
+    settings, topics, offsets = store.settings, Topics(store.settings), receipt.offsets
     async with Admin(settings) as admin, Reader(settings, fetch_max_wait_ms=10) as reader:
 
         async def unrouted() -> int:
@@ -35,9 +34,9 @@ async def wait_until_folded(store: Store, outlet: Outlet, offsets: list[range]) 
 
         await _count_down(unfolded, admin, topics.group)
 
-        rejected_ends = await reader.ends(await admin.partitions(topics.rejected))
+        outlet.rejected_before = rejected_ends = await reader.ends(await admin.partitions(topics.rejected))
         beginnings = await reader.beginnings(rejected_ends)
-        starts = {each: max(first, outlet.rejected_before.get(each, 0)) for each, first in beginnings.items()}
+        starts = {each: max(first, receipt.rejected_before.get(each, 0)) for each, first in beginnings.items()}
         firsts, indexes = [each.start for each in offsets], [0, *accumulate(map(len, offsets))]
         errors: dict[int, str] = {}
         async for rejected in read_rejected(reader, starts, rejected_ends):

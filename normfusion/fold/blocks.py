@@ -5,6 +5,7 @@ little-endian columns of numbers.
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 import msgspec
 import numpy as np
@@ -34,7 +35,15 @@ _decode = msgspec.msgpack.Decoder(_Block).decode
 
 
 def blocks_by_partition(rows: Rows, partitions: int) -> Iterator[tuple[int, bytes]]:
-    """Each partition's rows, in order, in blocks that fit a Kafka record."""
+    """Each partition's rows, in order, in blocks that fit a Kafka record. An erasure is a block for every partition."""
+    for part in rows.around_erasures():
+        if part.is_erasure:
+            yield from product(range(partitions), _blocks(part))
+        else:
+            yield from _by_frame(part, partitions)
+
+
+def _by_frame(rows: Rows, partitions: int) -> Iterator[tuple[int, bytes]]:
     partition = integers([partition_of(key, partitions) for key in rows.frames]).astype(np.uint16)[rows.frame]
     by_partition = np.split(np.argsort(partition, kind="stable"), np.cumsum(np.bincount(partition)))
     for number, which in enumerate(by_partition):

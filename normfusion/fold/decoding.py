@@ -13,7 +13,7 @@ import numpy as np
 
 from normfusion import fields
 from normfusion.errors import InvalidEvent
-from normfusion.events import Endorsement, Event, Retraction, Testimony
+from normfusion.events import Endorsement, Erasure, Event, Retraction, Testimony
 from normfusion.parsing import parse
 from normfusion.theory.evidence import Integers
 from normfusion.theory.statuses import MASKS, NAMES, UNKNOWN, complement
@@ -77,7 +77,9 @@ def _decode_from(records: Sequence[bytes | None], first: int) -> tuple[Decoded, 
         spelled_out = _statements(event)
         statements += spelled_out
         counts[index - first] = len(spelled_out)
-        expansion += event.key_characters() + _ROW_SIZE * len(spelled_out) * len(fields.populations(event.population))
+        frames, characters = event.reach()
+        repeated = sum(len(str(getattr(event, field, ""))) for field in ("id", "speaker", "discourse"))
+        expansion += characters + frames * (_ROW_SIZE + repeated)
         if expansion > _EXPANSION_BUDGET:
             break
     end = index + 1
@@ -86,6 +88,8 @@ def _decode_from(records: Sequence[bytes | None], first: int) -> tuple[Decoded, 
 
 def _statements(event: Event) -> list[Statement]:
     given: dict[str, Any] = vars(event) | {"meta": None}
+    if isinstance(event, Erasure):
+        return [Statement(**given, population="-", behavior="-")]
     if isinstance(event, Retraction):
         return [Statement(**given, speaker="-")]
     if isinstance(event, Endorsement):

@@ -50,6 +50,11 @@ class Flips(msgspec.Struct, array_like=True):
     def pack(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
+    def extend(self, later: "Flips") -> None:
+        self.frames += later.frames
+        self.causes += later.causes
+        self.numbers += later.numbers
+
     def __len__(self) -> int:
         return len(self.frames)
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from normfusion.fold.rows import Rows, integers
-from normfusion.theory.evidence import CLAIM, RETRACTION, Integers
+from normfusion.theory.evidence import CLAIM, ERASURE, RETRACTION, Integers
 
 Digests = NDArray[np.uint64]
 """Two columns: one row is 128 bits."""
@@ -24,14 +24,14 @@ _FRAME_SEED = 1  # so that swapping a frame key with an id gives another digest
 
 
 def digests(texts: Iterable[str]) -> Digests:
-    return _as_digests(map(xxh3_128_digest, map(str.encode, texts)))
+    return as_digests(map(xxh3_128_digest, map(str.encode, texts)))
 
 
 def frame_digests(frames: Iterable[str]) -> Digests:
-    return _as_digests([xxh3_128_digest(key.encode(), _FRAME_SEED) for key in frames])
+    return as_digests([xxh3_128_digest(key.encode(), _FRAME_SEED) for key in frames])
 
 
-def _as_digests(packed: Iterable[bytes]) -> Digests:
+def as_digests(packed: Iterable[bytes]) -> Digests:
     return np.frombuffer(b"".join(packed), "<u8").reshape(-1, 2)
 
 
@@ -78,9 +78,9 @@ def sift(keys: Digests, entries: Entries, heard: dict[bytes, bytes]) -> News:
         first = heard.get(key)
         if first is None:
             heard[key] = entry
-        elif _is_retraction(first):
+        elif _status(first) in (RETRACTION, ERASURE) or _status(entry) == ERASURE:
             fresh[row] = False
-        elif _is_retraction(entry):
+        elif _status(entry) == RETRACTION:
             heard[key], withdrawn[row] = entry, first
         else:
             fresh[row], repeats[row] = False, first
@@ -91,7 +91,7 @@ def sift(keys: Digests, entries: Entries, heard: dict[bytes, bytes]) -> News:
 
 def _may_recur(keys: Digests, heard: dict[bytes, bytes]) -> Integers:
     """Every row whose key is stored or stands twice in the run, and by chance a few more. The rest are plainly new."""
-    prefixes = np.concatenate([keys[:, 0], _as_digests(heard)[:, 0]])
+    prefixes = np.concatenate([keys[:, 0], as_digests(heard)[:, 0]])
     slots = (prefixes % np.uint64(16 * len(prefixes))).astype(np.int64)
     return np.flatnonzero(np.bincount(slots)[slots[: len(keys)]] > 1)
 
@@ -109,5 +109,5 @@ def _differ(ours: Entries, theirs: Entries) -> NDArray[np.bool_]:
     return differ
 
 
-def _is_retraction(entry: bytes) -> bool:
-    return len(entry) <= _STATUS_AT or entry[_STATUS_AT] == RETRACTION
+def _status(entry: bytes) -> int:
+    return entry[_STATUS_AT] if len(entry) > _STATUS_AT else 0

@@ -1,13 +1,13 @@
 """Each frame's ledger: what was heard, in order, in one chunk for each run that brought news of the frame."""
 
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import chain, pairwise
 
 import msgspec
 import numpy as np
 
 from normfusion.fold.heard import Digests, pack, unpack
-from normfusion.fold.rows import Rows, strings
+from normfusion.fold.rows import Rows, distinct, integers, strings
 from normfusion.theory.evidence import CLAIM, Integers
 
 _NUMBERS = np.dtype([("time", "<i8"), ("claim", CLAIM)])
@@ -32,9 +32,12 @@ def write_chunks(rows: Rows) -> list[bytes]:
     return [encode(lines[start:end]) for start, end in pairwise(bounds)]
 
 
-def read_chunks(frame: str, chunks: Iterable[bytes]) -> Rows:
-    lines = [line for chunk in chunks for line in _decode(chunk)]
+def read_chunks(frames: Sequence[str], chunks: Sequence[bytes]) -> Rows:
+    """`frames` has each chunk's frame key. A row's `offset` is its chunk's place in `chunks`."""
+    decoded = list(map(_decode, chunks))
+    chunk = np.repeat(np.arange(len(chunks)), integers(map(len, decoded)))
+    lines = list(chain.from_iterable(decoded))
     ids, speakers, discourses, packed = zip(*lines, strict=True) if lines else ((), (), (), ())
-    numbers, zeros = unpack(packed, _NUMBERS), np.zeros(len(lines), np.int64)
+    numbers, (frame, keys) = unpack(packed, _NUMBERS), distinct(frames)
     texts = strings(ids), strings(speakers), strings(discourses)
-    return Rows([frame], zeros, *texts, numbers["time"].copy(), numbers["claim"].copy(), zeros, np.arange(len(lines)))
+    return Rows(keys, frame[chunk], *texts, numbers["time"].copy(), numbers["claim"].copy(), 0 * chunk, chunk)

@@ -14,7 +14,7 @@ from normfusion.fold.decoding import Decoded, Statement, decode
 from normfusion.fold.rows import NO_TIME, Rows, Strings, distinct, integers, strings
 from normfusion.frames import context_part, escape, join_parts
 from normfusion.settings import Settings
-from normfusion.theory.evidence import CLAIM, MASS_FUNCTION, RETRACTION, Claims, Integers
+from normfusion.theory.evidence import CLAIM, ERASURE, MASS_FUNCTION, RETRACTION, Claims, Integers
 from normfusion.theory.statuses import MASKS
 
 
@@ -98,8 +98,8 @@ def _claims(said: list[Statement], settings: Settings) -> tuple[Claims, Strings]
 
 
 def _status_code(kind: str | None, status: str | None, has_mass: bool) -> int:
-    if kind == "retraction":
-        return RETRACTION
+    if kind in ("retraction", "erasure"):
+        return RETRACTION if kind == "retraction" else ERASURE
     named = fields.status_or_mass(status, has_mass)
     return MASS_FUNCTION if named is None else MASKS[named]
 

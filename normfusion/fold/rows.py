@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from normfusion.theory.evidence import Claims, Integers
+from normfusion.theory.evidence import CLAIM, ERASURE, Claims, Integers
 
 Strings = NDArray[np.object_]
 H = TypeVar("H", bound=Hashable)
@@ -49,6 +49,22 @@ class Rows:
         self.frame = (np.cumsum(used) - 1)[self.frame]
         return self
 
+    def places(self) -> list[tuple[str, str]]:
+        """Each row's frame key and id."""
+        return list(zip(strings(self.frames)[self.frame].tolist(), self.id.tolist(), strict=True))
+
+    @property
+    def is_erasure(self) -> bool:
+        return bool(self.claim["status"][0] == ERASURE)
+
+    def around_erasures(self) -> list["Rows"]:
+        """These rows in order, with each erasure apart, since it concerns every frame. No part is empty."""
+        erasures = np.flatnonzero(self.claim["status"] == ERASURE)
+        if not len(erasures):
+            return [self] if len(self) else []
+        parts = np.split(np.arange(len(self)), np.union1d(erasures, erasures + 1))
+        return [self.take(part).compact() for part in parts if len(part)]
+
     def characters(self) -> int:
         """The length of all the rows' text, which their flips, documents and ledgers grow with."""
         texts = self.id.tolist() + self.speaker.tolist() + self.discourse.tolist()
@@ -60,6 +76,9 @@ COLUMNS = [field.name for field in fields(Rows)[1:]]
 
 def concatenate(parts: Sequence[Rows]) -> Rows:
     """All the rows, with each frame key listed once."""
+    if not parts:
+        numbers, texts = np.zeros(0, np.int64), strings([])
+        return Rows([], numbers, texts, texts, texts, numbers, np.zeros(0, CLAIM), numbers, numbers)
     renumbered, frames = distinct(key for part in parts for key in part.frames)
     starts = np.cumsum([0, *(len(part.frames) for part in parts)])
     frame = np.concatenate([renumbered[start + part.frame] for start, part in zip(starts, parts, strict=False)])

@@ -2,7 +2,7 @@
 
 The caller does the reading, in this order:
 
-    run = Run(rows, rules)
+    run = Run(rows, rules, erased)
     voices = run.sift(<the stored entries of run.keys>)
     changes = run.fold(<the stored states of rows.frames>, <the greatest candidates of those voices>)
 """
@@ -15,11 +15,12 @@ import numpy as np
 from normfusion.fields import shown
 from normfusion.fold import heard, ledger
 from normfusion.fold.documents import documents
+from normfusion.fold.erasure import Erased, as_one_step
 from normfusion.fold.flips import Flips
 from normfusion.fold.latest import Candidates
 from normfusion.fold.rows import Rows, integers
 from normfusion.fold.sums import BELIEVED, CHUNKS, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
-from normfusion.theory.evidence import COUNT, RETRACTION, Integers, weigh
+from normfusion.theory.evidence import COUNT, ERASURE, Integers, is_testimony, weigh
 from normfusion.theory.rules import Rules
 
 
@@ -57,17 +58,20 @@ def public_documents(frames: Sequence[str], states: Integers) -> dict[str, bytes
 
 
 class Run:
-    def __init__(self, rows: Rows, rules: Rules) -> None:
-        """`rows` is not empty, and lists each frame key once."""
-        self.rows, self._rules = rows, rules
+    def __init__(self, rows: Rows, rules: Rules, erased: Erased, erasure: Rows | None = None) -> None:
+        """`rows` is not empty, and lists each frame key once. With `erasure`, they are its retractions."""
+        self.rows, self._rules, self._erasure = rows, rules, erasure
         self._frames = heard.frame_digests(rows.frames)
         self.keys = heard.digests(rows.id.tolist()) ^ self._frames.take(rows.frame, axis=0)
         self._entries = heard.entries_of(rows)
+        erased.silence(self._entries)
         self._candidates: Candidates | None = None
 
     def sift(self, stored: dict[bytes, bytes]) -> dict[bytes, int]:
         """Tell news from repeats. Return how many candidates of which voices `fold` needs."""
         self._news = heard.sift(self.keys, self._entries, stored)
+        self._newly_heard = fresh = self._news.fresh
+        self._news.fresh = fresh[self._entries["claim"]["status"][fresh] != ERASURE]  # the id is spent, and no more
         if self._rules.policy == "every":
             return {}
         self._candidates = Candidates.of(self.rows, self._frames, self._entries, self._news)
@@ -88,7 +92,7 @@ class Run:
     def fold(self, stored: Sequence[bytes | None], candidates: list[bytes]) -> Changes | None:
         """None if the run holds no news."""
         fresh = self._news.fresh
-        if not len(fresh):
+        if not len(self._newly_heard):
             return None
         by_frame = _stable_order(self.rows.frame[fresh], len(self.rows.frames))
         order = fresh[by_frame]
@@ -97,15 +101,23 @@ class Run:
         news.compact()
 
         change = self._add_or_subtract(news, order) if self._candidates is None else self._replace(candidates, by_frame)
+        if self._erasure:
+            news, order, change = as_one_step(self._erasure, news, order, change)
         counted = int(change[COUNT].sum())
         flips = add_up(Steps(news, order, change), states, self._rules)
 
         was_public = states[TESTIFIED].copy()
-        states[TESTIFIED, news.frame[news.claim["status"] != RETRACTION]] = 1
+        states[TESTIFIED, news.frame[is_testimony(news.claim)]] = 1
         states[CHUNKS] += 1
         debuts = [news.frames[each] for each in np.flatnonzero(states[TESTIFIED] > was_public).tolist()]
         changes = Changes(
-            news, states, debuts, counted, self.keys.take(fresh, axis=0), self._entries.take(fresh), flips
+            news,
+            states,
+            debuts,
+            counted,
+            self.keys.take(self._newly_heard, axis=0),
+            self._entries.take(self._newly_heard),
+            flips,
         )
         if self._candidates:
             changes.candidates_added, changes.candidates_removed = self._candidates.added, self._candidates.removed

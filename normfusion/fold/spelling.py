@@ -1,11 +1,13 @@
 """Rows back into events, as they were understood."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
+from normfusion.fields import EARLIEST_MS, EPOCH
 from normfusion.fold.rows import Rows
 from normfusion.frames import split_key
-from normfusion.theory.evidence import MASS_FUNCTION, RETRACTION
+from normfusion.theory.evidence import ERASURE, MASS_FUNCTION, RETRACTION
 from normfusion.theory.statuses import NAMES, STATUSES
 
 
@@ -15,6 +17,10 @@ def as_events(rows: Rows) -> Iterator[dict[str, Any]]:
         population, behavior, context = split_key(rows.frames[frame])
         where = {"population": population, "behavior": behavior, "context": context}
         status, _, reliability, mass = claim
+        if time < EARLIEST_MS:  # as a number, it would look like seconds
+            time = (EPOCH + timedelta(milliseconds=time)).isoformat()
+        if status == ERASURE:  # only the mark that one leaves in a ledger
+            continue
         if status == RETRACTION:
             yield {"type": "retraction", "id": id, **where, "time": time}
             continue

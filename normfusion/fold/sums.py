@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from normfusion.errors import Halted
 from normfusion.fields import shown
@@ -53,12 +54,13 @@ class Steps:
 
 def add_up(steps: Steps, states: Integers, rules: Rules) -> Flips:
     """Move `states`, one column for each frame, to the end of the steps. Return the flips on the way."""
-    frame = steps.rows.frame
+    if not len(frame := steps.rows.frame):
+        return Flips()
     firsts = np.flatnonzero(np.diff(frame, prepend=-1))
     evidence = _running_sums(steps.change, firsts, states[EVIDENCE])
     _refuse_overflow(states, steps.rows.frames)
 
-    after = (truths(evidence, rules) * _BITS).sum(axis=0, dtype=np.uint8)
+    after = believed_bits(evidence, rules)
     before = np.roll(after, 1)
     before[firsts] = states[BELIEVED]
     states[BELIEVED] = after[np.append(firsts[1:], len(frame)) - 1]
@@ -75,6 +77,11 @@ def add_up(steps: Steps, states: Integers, rules: Rules) -> Flips:
     in_order = np.argsort(steps.order[step], kind="stable")
     step, turn, version = step[in_order], turn[in_order], version[in_order]
     return Flips.of(steps.rows.take(step), evidence[:, step], _TURN_STATUS[turn], turn >= _FIRST_TRUE_TURN, version)
+
+
+def believed_bits(evidence: Integers, rules: Rules) -> NDArray[np.uint8]:
+    bits: NDArray[np.uint8] = (truths(evidence, rules) * _BITS).sum(axis=0, dtype=np.uint8)
+    return bits
 
 
 def _running_sums(change: Integers, firsts: Integers, totals: Integers) -> Integers:

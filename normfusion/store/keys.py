@@ -19,6 +19,8 @@ class Keys:
         """A hash of `position`, `outbox` and `charter`."""
         self.states = self.private_prefix + "states"
         """A hash from frame key to the frame's integers."""
+        self.erased = self.private_prefix + "erased"
+        """A hash from the digest of a speaker to the time up to which they are erased."""
 
     def shard(self, name: str, number: int) -> str:
         """Of `heard` and `ledger`, which are hashes, or of `voices`, a sorted set."""

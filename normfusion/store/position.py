@@ -12,6 +12,7 @@ class Position(msgspec.Struct, frozen=True):
     """Of the last block."""
     serial: int = 0
     """Of the last flip. A partition's flips count from 1."""
+    erasures: int = 0
     frames: int = 0
     testimonies: int = 0
     """With `frames`, totals for `normfusion status`."""
@@ -22,8 +23,10 @@ class Position(msgspec.Struct, frozen=True):
     def read(cls, stored: bytes | None) -> "Position":
         return msgspec.json.decode(stored, type=cls) if stored else cls()
 
-    def moved(self, offset: int, checksum: int, flips: int = 0, frames: int = 0, testimonies: int = 0) -> "Position":
-        totals = self.serial + flips, self.frames + frames, self.testimonies + testimonies
+    def moved(
+        self, offset: int, checksum: int, flips: int = 0, frames: int = 0, testimonies: int = 0, *, erasures: int = 0
+    ) -> "Position":
+        totals = self.serial + flips, self.erasures + erasures, self.frames + frames, self.testimonies + testimonies
         return Position(offset, checksum, *totals, uuid4().hex)
 
     def stored(self) -> bytes:

@@ -22,6 +22,7 @@ CLAIM = np.dtype([("status", "u1"), ("stated", "?"), ("reliability", "<f8"), ("m
 """`status` is a mask or one of the codes below; `stated` tells whether the event gave the reliability itself."""
 RETRACTION = 0
 MASS_FUNCTION = 8
+ERASURE = 9
 
 SCALE = 2**32
 
@@ -40,8 +41,13 @@ ATOMS_OF_PAIRS = [0, 0, 1], [1, 2, 2]
 _MASKS = np.array(list(MASKS.values()), np.uint8)[:, None]
 
 
+def is_testimony(claims: Claims) -> NDArray[np.bool_]:
+    testimony: NDArray[np.bool_] = (claims["status"] != RETRACTION) & (claims["status"] != ERASURE)
+    return testimony
+
+
 def weigh(claims: Claims, doubt: float) -> Integers:
-    """The evidence of each claim alone. A retraction weighs nothing."""
+    """The evidence of each claim alone. Retractions and erasures weigh nothing."""
     named = claims["status"] == _MASKS
     weights = named.astype(np.float64)
     weights[:6] += claims["mass"].T
@@ -51,7 +57,7 @@ def weigh(claims: Claims, doubt: float) -> Integers:
     evidence[LOGS] = np.rint(SCALE * _log_commonalities(weights[:6], doubt))
     evidence[WEIGHTS] = np.rint(SCALE * weights)
     evidence[TALLY] = named
-    evidence[COUNT] = claims["status"] != RETRACTION
+    evidence[COUNT] = is_testimony(claims)
     return evidence
 
 

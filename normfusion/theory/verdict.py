@@ -20,16 +20,29 @@ _NEGLIGIBLE = -100.0  # exp of anything lower is as good as 0, and slow to compu
 
 
 def fused_mass(evidence: Integers) -> Floats:
-    """The mass of each status, and then of unknown, after Dempster's rule."""
+    """The mass of each status, and then of unknown, after Dempster's rule (Definition 11)."""
+    mass = _scaled_mass(evidence)
+    mass /= mass.sum(axis=0)
+    return mass
+
+
+def conflict(testimonies: Integers) -> float:
+    """K: the mass that falls on the empty set when all these columns are combined at once."""
+    total = testimonies.sum(axis=1, keepdims=True)
+    log_unknowns = np.log(fused_mass(testimonies)[6]).sum()
+    log_agreement = log_unknowns + total[LOGS][ATOMS].max() / SCALE + np.log(_scaled_mass(total).sum())
+    return max(0.0, -float(np.expm1(log_agreement)))
+
+
+def _scaled_mass(evidence: Integers) -> Floats:
+    """Masses in proportion, scaled so that the largest commonality is 1."""
     logs = np.zeros((7, evidence.shape[1]), np.int64)
     logs[:6] = evidence[LOGS]
     logs -= logs[ATOMS].max(axis=0)  # in integers, before any exp, so that nothing is lost
     mass = np.exp(np.maximum(logs / SCALE, _NEGLIGIBLE))  # commonalities so far; inverted in place below
     mass[PAIRS] -= mass[6]
     mass[ATOMS] -= mass[PAIRS_OF_ATOMS[0]] + mass[PAIRS_OF_ATOMS[1]] + mass[6]
-    np.maximum(mass, 0, out=mass)
-    mass /= mass.sum(axis=0)
-    return mass
+    return np.maximum(mass, 0, out=mass)
 
 
 def intervals(mass: Floats) -> tuple[Floats, Floats]:

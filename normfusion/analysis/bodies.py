@@ -1,0 +1,71 @@
+"""Frames worked out afresh from their ledgers: for a set of agents, or under the recency schedule."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from normfusion.fold.documents import documents, rounded
+from normfusion.fold.rows import Rows, distinct, integers
+from normfusion.fold.sums import believed_bits
+from normfusion.results import Frame, Recency
+from normfusion.theory.evidence import HEIGHT, RETRACTION, is_testimony, weigh
+from normfusion.theory.recency import recency
+from normfusion.theory.rules import Rules
+from normfusion.theory.statuses import STATUSES
+
+_AT_ONCE = 50_000
+
+
+def said_by(ledger: Rows, speakers: set[str]) -> Rows:
+    """Their testimony, and all that is not testimony."""
+    theirs = np.fromiter(map(speakers.__contains__, ledger.speaker.tolist()), bool)
+    return ledger.take(np.flatnonzero(theirs | ~is_testimony(ledger.claim)))
+
+
+def counted(ledger: Rows, rules: Rules) -> Rows:
+    """The body of evidence: the testimonies that count, in the order heard."""
+    standing = is_testimony(ledger.claim)
+    if retracted := set(ledger.take(np.flatnonzero(ledger.claim["status"] == RETRACTION)).places()):
+        standing &= ~np.fromiter(map(retracted.__contains__, ledger.places()), bool)
+    body = ledger.take(np.flatnonzero(standing))
+    if rules.policy == "every":
+        return body
+    voice, _ = distinct(zip(body.frame.tolist(), body.speaker.tolist(), strict=True))
+    ranks = zip(body.time.tolist(), body.id.tolist(), range(len(body)), voice.tolist(), strict=True)
+    return body.take(np.sort(integers({voice: row for _, _, row, voice in sorted(ranks)}.values())))
+
+
+def by_frame(body: Rows, keys: Sequence[str]) -> list[Rows]:
+    order = np.argsort(body.frame, kind="stable")
+    bounds = dict(
+        zip(body.frames, pairwise(np.searchsorted(body.frame[order], range(len(body.frames) + 1))), strict=True)
+    )
+    return [body.take(order[slice(*bounds.get(key, (0, 0)))]) for key in keys]
+
+
+def fused_again(frames: Sequence[Frame], bodies: Sequence[Rows], rules: Rules) -> list[Frame]:
+    """These frames, fused again from just these bodies. `version` stays that of the whole frame."""
+    evidence = np.zeros((HEIGHT, len(frames)), np.int64)
+    for column, body in enumerate(bodies):
+        for start in range(0, len(body), _AT_ONCE):
+            evidence[:, column] += weigh(body.claim[start : start + _AT_ONCE], rules.doubt).sum(axis=1)
+    written = documents(
+        evidence, believed_bits(evidence, rules).astype(np.int64), integers(each.version for each in frames)
+    )
+    return [Frame.from_document(frame.frame, document) for frame, document in zip(frames, written, strict=True)]
+
+
+def set_recency(frame: Frame, body: Rows, rules: Rules, schedule: Recency) -> None:
+    bounds = recency(weigh(body.claim, rules.doubt), schedule.rate, schedule.shuffles, schedule.seed)
+    alpha, beta = (rounded(each[:, 0]).tolist() for each in bounds)
+    frame.consensus = dict(zip(STATUSES, zip(alpha, beta, strict=True), strict=True))
+
+
+def mark_missing(frames: Sequence[Frame], bodies: Sequence[Rows], speakers: Sequence[str], require_all: bool) -> None:
+    for frame, body in zip(frames, bodies, strict=True):
+        heard = set(body.speaker.tolist())
+        frame.missing = [speaker for speaker in speakers if speaker not in heard]
+        if require_all:
+            frame.enough_evidence = not frame.missing
+            frame.believed = [] if frame.missing else frame.believed

@@ -1,0 +1,108 @@
+"""Why each norm of a frame is true or false."""
+
+from bisect import bisect_left
+from collections import Counter, deque
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from normfusion.analysis.bodies import counted
+from normfusion.fold.memory import MemoryFold
+from normfusion.fold.rows import Rows
+from normfusion.fold.spelling import as_events
+from normfusion.results import Flip, Frame, Interval
+from normfusion.theory.calculus import derive
+from normfusion.theory.evidence import CLAIM, ERASURE, Integers, weigh
+from normfusion.theory.rules import Rules
+from normfusion.theory.statuses import MASKS, STATUSES, Status
+from normfusion.theory.verdict import conflict, truths
+
+_RUN_ROWS = 30_000
+_MOST_TO_FLIP = 10**8
+
+
+class Reason(msgspec.Struct):
+    status: Status
+    truth: bool
+    interval: Interval
+    score: float
+    """The middle of the interval, which is held against the threshold."""
+    derivations: list[str]
+    """How the calculus gets this truth from another norm of the frame."""
+    flipped_by: Status
+    to_flip: int | None
+    """How many more testimonies of `flipped_by`, from new speakers, would flip it. None for over 100 million."""
+
+
+class Explanation(msgspec.Struct):
+    frame: Frame
+    rules: dict[str, Any]
+    reliability: float
+    """Of the testimonies that `to_flip` counts."""
+    norms: list[Reason]
+    conflict: float
+    """Dempster's K over the whole body of evidence. It nears 1 for any large body that is not unanimous."""
+    speakers: int
+    repeaters: dict[str, int]
+    """The speakers with the most testimonies that count, if they have several."""
+    testimonies: list[dict[str, Any]]
+    """The latest that count, as events, newest first."""
+    last_flips: list[Flip]
+    """Those of the last event that flipped anything. Empty if none has, or none since an erasure."""
+    cause: dict[str, Any] | None
+    """That event."""
+    erased: bool
+    """Whether an erasure has taken testimony out of the frame."""
+
+
+def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: float) -> Explanation:
+    body = counted(ledger, rules)
+    testimonies = weigh(body.claim, rules.doubt)
+    total = testimonies.sum(axis=1, keepdims=True)
+    speakers = Counter(body.speaker.tolist())
+    erasures = np.flatnonzero(ledger.claim["status"] == ERASURE)
+    last_flips, cause = _last_flips(ledger, rules, erasures[-1] + 1 if len(erasures) else 0, frame.version)
+    return Explanation(
+        frame=frame,
+        rules={name: getattr(rules, name) for name in Rules.model_fields},
+        reliability=reliability,
+        norms=[_reason(frame, status, total, rules, reliability) for status in STATUSES],
+        conflict=round(conflict(testimonies), 6),
+        speakers=len(speakers),
+        repeaters={speaker: count for speaker, count in speakers.most_common(5) if count > 1},
+        testimonies=list(as_events(body.take(np.arange(len(body))[::-1][:limit]))),
+        last_flips=last_flips,
+        cause=cause,
+        erased=bool(len(erasures)),
+    )
+
+
+def _reason(frame: Frame, status: Status, total: Integers, rules: Rules, reliability: float) -> Reason:
+    truth, row = status in frame.believed, STATUSES.index(status)
+    flipped_by = STATUSES[-1 - row] if truth else status
+    one = weigh(np.array([(MASKS[flipped_by], True, reliability, (0,) * 6)], CLAIM), rules.doubt)
+    more = range(1, _MOST_TO_FLIP + 1)
+    place = bisect_left(more, True, key=lambda count: bool(truths(total + count * one, rules)[row, 0] != truth))
+    derivations = [str(each) for premise in frame.believed for each in derive(premise) if each.conclusion == status]
+    interval = frame.intervals[status]
+    to_flip = more[place] if place < len(more) else None
+    return Reason(status, truth, interval, round(sum(interval) / 2, 6), derivations, flipped_by, to_flip)
+
+
+def _last_flips(ledger: Rows, rules: Rules, start: int, version: int) -> tuple[list[Flip], dict[str, Any] | None]:
+    """Fold the ledger again. Before `start`, an erasure has changed the history, so those flips never happened."""
+    replay, part = MemoryFold(rules), ledger
+    replay.hear(ledger.take(np.flatnonzero(ledger.claim["status"][:start] != ERASURE)))
+    last: deque[Flip] = deque()
+    for first in range(start, len(ledger), _RUN_ROWS):
+        rows = ledger.take(np.arange(first, min(first + _RUN_ROWS, len(ledger))))
+        if flips := replay.hear(rows)[0]:
+            last, part = deque(flips, len(STATUSES)), rows
+    if not last:
+        return [], None
+    final, shift = last[-1], version - last[-1].version
+    together = [each for each in last if (each.cause, each.count, each.time) == (final.cause, final.count, final.time)]
+    causes = np.flatnonzero((part.id == np.array([final.cause], object)) & (part.time == final.time))
+    renumbered = [msgspec.structs.replace(each, version=each.version + shift) for each in together]
+    return renumbered, next(as_events(part.take(causes[-1:])))

@@ -1,0 +1,47 @@
+"""A norm's intervals against the number of testimonies."""
+
+import msgspec
+import numpy as np
+
+from normfusion.fold.documents import rounded
+from normfusion.fold.rows import Rows
+from normfusion.results import Interval, Recency
+from normfusion.theory.consensus import consensus
+from normfusion.theory.evidence import Floats, weigh
+from normfusion.theory.recency import trajectory
+from normfusion.theory.rules import Rules
+from normfusion.theory.statuses import MASKS, STATUSES, UNKNOWN, Status
+from normfusion.theory.verdict import fused_mass, intervals
+
+_MOST_POINTS = 400
+
+
+class History(msgspec.Struct):
+    """Over the testimonies that count now, in the order heard."""
+
+    frame: str
+    status: Status
+    threshold: float
+    counts: list[int]
+    """From 0, and thinned out if there are many."""
+    verdict: list[Interval]
+    consensus: list[Interval]
+    share: float | None
+    """Of the testimonies that named a status, those that are a yes for this one."""
+
+
+def history(key: str, body: Rows, rules: Rules, status: Status, schedule: Recency | None) -> History:
+    testimonies, row = weigh(body.claim, rules.doubt), STATUSES.index(status)
+    counts = np.unique(np.linspace(1, len(body), min(len(body), _MOST_POINTS)).astype(np.int64))
+    evidence = testimonies.cumsum(axis=1)[:, counts - 1]
+    agreed = (
+        [each[:, counts - 1] for each in trajectory(testimonies, schedule.rate)] if schedule else consensus(evidence)
+    )
+    named = body.claim["status"][body.claim["status"] <= UNKNOWN]
+    share = float(np.mean(named | MASKS[status] == MASKS[status])) if len(named) else None
+
+    def band(low: Floats, high: Floats) -> list[Interval]:
+        return [(0.0, 1.0), *zip(rounded(low[row]).tolist(), rounded(high[row]).tolist(), strict=True)]
+
+    verdict = band(*intervals(fused_mass(evidence)))
+    return History(key, status, rules.threshold, [0, *counts.tolist()], verdict, band(*agreed), share)

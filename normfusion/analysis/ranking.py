@@ -1,0 +1,41 @@
+"""'People disagree' and 'we do not know', as two separate figures read off the consensus."""
+
+from typing import Literal
+
+from normfusion.results import Frame
+from normfusion.theory.statuses import STATUSES, Status
+
+Order = Literal["contested", "uncertain", "count", "name"]
+
+_ATOMS, _PAIRS = STATUSES[:3], STATUSES[3:]
+CONTESTED_FROM = 0.4
+"""The smaller side has a fifth of the weight."""
+UNKNOWN_ABOVE = 1 / 3
+"""Which takes two fully reliable testimonies to get down to."""
+
+
+def measure(frame: Frame) -> Frame:
+    """Disagreement is twice the weight of the smaller side of the most even split. Uncertainty is that on no side."""
+    alpha = {status: low for status, (low, _) in frame.consensus.items()}
+    sides = zip(_ATOMS, reversed(_PAIRS), strict=True)
+    frame.disagreement = round(2 * max(min(alpha[atom], alpha[others]) for atom, others in sides), 6)
+    committed = sum(alpha[pair] for pair in _PAIRS) - sum(alpha[atom] for atom in _ATOMS)  # each atom is in two pairs
+    frame.uncertainty = round(min(1, max(0, 1 - committed)), 5)
+    if frame.uncertainty > UNKNOWN_ABOVE + 1e-5:
+        frame.standing = "unknown"
+    else:
+        frame.standing = "contested" if frame.disagreement >= CONTESTED_FROM else "settled"
+    return frame
+
+
+def ranked(frames: list[Frame], by: Order) -> list[Frame]:
+    """Highest first, and then by key."""
+    figure = {"contested": "disagreement", "uncertain": "uncertainty", "count": "count"}.get(by)
+    return sorted(map(measure, frames), key=lambda each: (-getattr(each, figure) if figure else 0, each.frame))
+
+
+def leading(frame: Frame) -> Status:
+    """The narrowest true norm or, if none is true, the status with the most mass."""
+    if atoms := [status for status in frame.believed if status in _ATOMS]:
+        return atoms[0]
+    return max(frame.believed or STATUSES, key=lambda status: frame.mass.get(status, 0))

@@ -1,0 +1,16 @@
+"""Olson and Forbus's Hypothesis 1, "As Reliable as Me"."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from normfusion import fields
+
+
+def as_reliable_as_me(log: Iterable[tuple[str, bool]]) -> dict[str, float]:
+    """A `[reliability]` table, from each view that the hearer gave: its discourse, and whether it was truthful."""
+    occasions: Counter[str] = Counter()
+    truthful: Counter[str] = Counter()
+    for discourse, was_truthful in log:
+        occasions[name := fields.name("discourse", discourse)] += 1
+        truthful[name] += was_truthful
+    return {name: truthful[name] / occasions[name] for name in sorted(occasions)}

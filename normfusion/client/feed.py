@@ -1,0 +1,99 @@
+"""Flips from `norm-changes`."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+
+import msgspec
+from aiokafka import TopicPartition
+
+from normfusion.client.subscription import Places
+from normfusion.errors import InvalidQuestion, Unavailable
+from normfusion.kafka.admin import Admin
+from normfusion.kafka.connection import reaching
+from normfusion.kafka.reader import Offsets, Reader
+from normfusion.kafka.topics import Topics
+from normfusion.results import Flip
+from normfusion.settings import Settings
+
+_decode = msgspec.json.Decoder(Flip).decode
+_TOPIC_PATIENCE, _JOIN_PATIENCE = 10, 45
+
+
+class KafkaFeed:
+    _reader: Reader
+
+    def __init__(self, settings: Settings, from_beginning: bool, group: str | None) -> None:
+        self._settings, self._from_beginning, self._group = settings, from_beginning, group
+        self._topics = Topics(settings)
+        self._open = AsyncExitStack()
+        self._committed: Places = {}
+
+    async def open(self, starts: Places | None) -> Places:
+        try:
+            partitions = await self._partitions()
+            offsets = await (self._join() if self._group else self._assign(partitions, starts))
+        except BaseException:
+            await self.close()
+            raise
+        places = {each.partition: offset for each, offset in offsets.items()}
+        await self.commit(places)  # so that a new group misses nothing from here on
+        return places
+
+    async def read(self, seconds: float) -> list[tuple[int, int, Flip]]:
+        return [
+            (number, record.offset, _decode(value))
+            for (_, number), batches in (await self._reader.fetch(seconds)).items()
+            for batch in batches
+            for record in batch.records()
+            if (value := record.value)
+        ]
+
+    async def commit(self, done: Places) -> None:
+        if self._group:
+            moved = {
+                TopicPartition(self._topics.changes.name, n): at for n, at in done.items() - self._committed.items()
+            }
+            if ours := {each: at for each, at in moved.items() if each in self._reader.consumer.assignment()}:
+                with suppress(Unavailable):  # the group has moved on, or Kafka is away: at worst some flips repeat
+                    async with reaching(self._settings):
+                        await self._reader.consumer.commit(ours)
+                    self._committed = dict(done)
+
+    async def close(self) -> None:
+        await self._open.aclose()
+
+    async def _assign(self, partitions: list[TopicPartition], starts: Places | None) -> Offsets:
+        reader = self._reader = await self._open.enter_async_context(
+            Reader(self._settings, auto_offset_reset="earliest")
+        )
+        offsets = await (reader.beginnings if self._from_beginning and not starts else reader.ends)(partitions)
+        if starts:
+            if len(starts) != len(partitions) or not all(0 <= starts[n] <= end for (_, n), end in offsets.items()):
+                raise InvalidQuestion("that cursor is from another pipeline")
+            offsets = {each: starts[each.partition] for each in partitions}
+        reader.read_from(offsets)
+        return offsets
+
+    async def _join(self) -> Offsets:
+        reader = self._reader = Reader(
+            self._settings,
+            group_id=self._settings.scoped(f"normfusion-subscriber.{self._group}"),
+            auto_offset_reset="earliest" if self._from_beginning else "latest",
+            max_poll_interval_ms=2**31 - 1,  # a slow handler keeps its partitions
+            heartbeat_interval_ms=1000,
+            request_timeout_ms=15_000,
+        )
+        await self._open.enter_async_context(reader)
+        reader.consumer.subscribe([self._topics.changes.name])
+        async with reaching(self._settings, _JOIN_PATIENCE):
+            await reader.consumer._subscription.wait_for_assignment()
+        return await reader.positions()
+
+    async def _partitions(self) -> list[TopicPartition]:
+        async with Admin(self._settings) as admin:
+            for _ in range(10 * _TOPIC_PATIENCE):
+                # A worker creates this topic last, when `norm-changes` has all its partitions.
+                if await admin.partitions(self._topics.rejected):
+                    return await admin.partitions(self._topics.changes)
+                await asyncio.sleep(0.1)
+        raise Unavailable("worker", f"Kafka has no topic {self._topics.changes.name} yet: start `normfusion worker`")

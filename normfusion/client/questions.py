@@ -1,0 +1,263 @@
+"""Everything that can be asked of a pipeline. The same code answers from Redis and from memory.
+
+What needs a ledger needs numpy, and imports it only then, so that plain queries start quickly.
+"""
+
+import builtins
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+from normfusion import fields
+from normfusion.analysis import audit, comparison, notation, ranking, situation
+from normfusion.analysis.nearest import unknown
+from normfusion.client.source import Source
+from normfusion.errors import InvalidEvent, InvalidQuestion, NotFound
+from normfusion.frames import canonical, escape, frame_key, key_filter, split_key
+from normfusion.results import Frame, Recency
+from normfusion.theory.statuses import STATUSES, Status
+
+if TYPE_CHECKING:
+    from normfusion.analysis.elicited import Statistics
+    from normfusion.analysis.explanation import Explanation
+    from normfusion.analysis.history import History
+    from normfusion.fold.rows import Rows
+
+Conditions = str | Iterable[str]
+Speakers = str | Iterable[str | int] | None
+Frames = list[Frame]
+
+
+class Questions(ABC):
+    """Names may be in any spelling. Apart from `get` and `list`, an unknown one raises `NotFound`."""
+
+    @abstractmethod
+    async def source(self) -> Source: ...
+
+    async def populations(self) -> builtins.list[str]:
+        return await (await self.source()).populations()
+
+    async def get(self, population: str, behavior: str, context: Conditions = ()) -> Frame | None:
+        """The frame with exactly these conditions, or None if no one has testified on it."""
+        return await (await self.source()).frame(frame_key(population, behavior, context))
+
+    async def list(self, population: str, behavior: str | None = None, context: Conditions | None = None) -> Frames:
+        """A population's frames, in order of key. `context` picks exactly those conditions; None, any."""
+        source = await self.source()
+        if behavior is not None and context is not None:
+            return await source.frames([frame_key(population, behavior, context)])
+        return await source.frames([*filter(key_filter(behavior, context), await source.keys(canonical(population)))])
+
+    async def query(
+        self,
+        population: str,
+        behavior: str | None = None,
+        context: Conditions | None = None,
+        *,
+        speakers: Speakers = None,
+        require_all: bool = False,
+        schedule: Recency | None = None,
+    ) -> Frames:
+        """Like `list`. With `speakers`, only what they said is fused; a `schedule` replaces the consensus.
+
+        Under `require_all`, nothing is believed of a frame on which one of the speakers has not testified.
+        """
+        context = context if context is None else _listed(context)
+        if not (frames := await self.list(population, behavior, context)):
+            raise await self._not_found(population, behavior, context)
+        return await self._afresh(frames, speakers, require_all, schedule)
+
+    async def applicable(
+        self,
+        population: str,
+        facts: Conditions,
+        behavior: str | None = None,
+        *,
+        speakers: Speakers = None,
+        require_all: bool = False,
+        schedule: Recency | None = None,
+    ) -> Frames:
+        """Each frame whose conditions are all among the facts, most specific first, with its variables bound.
+
+        An empty answer means that the norms are unknown, never that anything is permitted.
+        """
+        source, holding = await self.source(), frozenset(map(canonical, _listed(facts)))
+        if not (keys := await source.keys(canonical(population))):
+            raise await self._not_found(population)
+        frames = await source.frames([key for key in keys if situation.matches(split_key(key)[2], holding)])
+        found = situation.activated(await self._afresh(frames, speakers, require_all, schedule), holding)
+        if behavior is None:
+            return found
+        return [each for each in found if canonical(behavior) in (each.behavior, split_key(each.frame)[1])]
+
+    async def rank(
+        self,
+        population: str,
+        by: ranking.Order = "contested",
+        limit: int | None = 20,
+        offset: int = 0,
+        *,
+        search: str = "",
+    ) -> Frames:
+        """A page of the population's frames, each with its disagreement, uncertainty and standing.
+
+        With `search`, only those with all its words in their behavior or conditions.
+        """
+        source, words = await self.source(), escape(canonical(search)).split()
+        if not (keys := await source.keys(canonical(population))):
+            raise await self._not_found(population)
+        for word in words:
+            keys = [key for key in keys if word in key.partition("|")[2]]
+        return ranking.ranked(await source.frames(keys), by)[offset:][:limit]
+
+    async def explain(
+        self,
+        population: str,
+        behavior: str,
+        context: Conditions = (),
+        *,
+        speakers: Speakers = None,
+        limit: int = 20,
+        reliability: float = 0.9,
+    ) -> "Explanation":
+        """Why each norm is true or false. It lists `limit` testimonies, and supposes new ones of `reliability`."""
+        from normfusion.analysis.explanation import explain
+
+        if not 0 < reliability <= 1:
+            raise InvalidQuestion("the reliability must be above 0 and at most 1")
+        (frame,) = await self.query(population, behavior, context, speakers=speakers)
+        ledger = await self._ledger([frame.frame], speakers)
+        return explain(frame, ledger, await (await self.source()).rules(), limit, reliability)
+
+    async def history(
+        self,
+        population: str,
+        behavior: str,
+        context: Conditions = (),
+        *,
+        status: str | None = None,
+        schedule: Recency | None = None,
+    ) -> "History":
+        """A norm's intervals after each testimony. By default, the frame's leading norm."""
+        from normfusion.analysis.history import history
+
+        (frame,) = await self.query(population, behavior, context)
+        body, rules = await self._body([frame.frame]), await (await self.source()).rules()
+        return history(frame.frame, body, rules, six(status) if status else ranking.leading(frame), schedule)
+
+    async def compare(self, populations: Iterable[str], behavior: str | None = None) -> comparison.Comparison:
+        """The norms that they share, and the populations themselves, ranked by how far they differ."""
+        if len(names := dict.fromkeys(map(canonical, _listed(populations)))) < 2:
+            raise InvalidQuestion("a comparison needs two populations or more")
+        return comparison.compare([frame for name in names for frame in await self.query(name, behavior)])
+
+    async def audit(self, population: str, entailments: Iterable[tuple[str, str]]) -> builtins.list[audit.Finding]:
+        """Where the population's norms go against these pairs of behaviors, the first of which entails the second."""
+        frames, pairs = await self.query(population), [*entailments]
+        known, firsts, seconds = {each.behavior for each in frames}, *({canonical(p[n]) for p in pairs} for n in (0, 1))
+        for name in sorted((firsts ^ seconds) - known):  # one on both sides may be just a link in a chain
+            raise await self._not_found(population, name)
+        return audit.audit(frames, pairs)
+
+    async def norms(
+        self,
+        population: str,
+        context: Conditions | None = None,
+        *,
+        status: str | None = None,
+        schedule: Recency | None = None,
+    ) -> builtins.list[notation.NormFrame]:
+        """The population's norm system, in norm frames. Print one for the paper's notation."""
+        if status and six(status) not in notation.OPERATORS:
+            raise InvalidQuestion(
+                f"the notation has no operator for {six(status)}: use {', '.join(notation.OPERATORS)}"
+            )
+        frames = await self.query(population, None, context, schedule=schedule)
+        return notation.norm_system(frames, six(status) if status else None)
+
+    async def stats(
+        self, population: str, *, status: str = "permissible", top: int = 7, detection: str | None = None
+    ) -> "Statistics":
+        """Consensus, position and distinctiveness of the actions that a population named for each context.
+
+        `detection` is the population that said yes or no to such actions, which gives d'.
+        """
+        from normfusion.analysis.elicited import statistics
+
+        body = await self._body([frame.frame for frame in await self.query(population)])
+        return statistics(body, await self.query(detection) if detection else [], six(status), top)
+
+    async def export(self) -> AsyncIterator[builtins.list[dict[str, Any]]]:
+        """All that was heard and not erased, as batches of events that give the same state again."""
+        from normfusion.fold.spelling import as_events
+
+        async for page in (await self.source()).ledgers(None):
+            yield [*as_events(page)]
+
+    async def _afresh(self, frames: Frames, speakers: Speakers, require_all: bool, schedule: Recency | None) -> Frames:
+        if require_all and speakers is None:
+            raise InvalidQuestion("requiring all needs a set of speakers")
+        if not frames or (speakers is None and schedule is None):
+            return frames
+        from normfusion.analysis import bodies
+
+        rules, keys = await (await self.source()).rules(), [frame.frame for frame in frames]
+        names = None if speakers is None else [*dict.fromkeys(_listed(speakers))]
+        body = await self._body(keys, names)
+        each_body = bodies.by_frame(body, keys)
+        if names is not None:
+            if not (len(body) or require_all):
+                raise await self._no_speaker(keys, names)
+            frames = bodies.fused_again(frames, each_body, rules)
+            bodies.mark_missing(frames, each_body, names, require_all)
+        for frame, own in zip(frames, each_body, strict=True) if schedule else ():
+            bodies.set_recency(frame, own, rules, cast(Recency, schedule))
+        return frames
+
+    async def _ledger(self, keys: Sequence[str], speakers: Speakers = None) -> "Rows":
+        from normfusion.analysis.bodies import said_by
+        from normfusion.fold.rows import concatenate
+
+        names = None if speakers is None else set(_listed(speakers))
+        pages = (await self.source()).ledgers(keys)
+        return concatenate([page if names is None else said_by(page, names) async for page in pages])
+
+    async def _body(self, keys: Sequence[str], speakers: Speakers = None) -> "Rows":
+        from normfusion.analysis.bodies import counted
+
+        return counted(await self._ledger(keys, speakers), await (await self.source()).rules())
+
+    async def speakers(self, keys: Sequence[str]) -> set[str]:
+        """Those whose testimony counts in the frames with these keys."""
+        return set((await self._body(keys)).speaker.tolist())
+
+    async def _no_speaker(self, keys: Sequence[str], names: Sequence[str]) -> Exception:
+        if not names:
+            return InvalidQuestion("the set of speakers is empty")
+        return NotFound(unknown("testimony here from the speaker", names[0], await self.speakers(keys)))
+
+    async def _not_found(
+        self, population: str, behavior: str | None = None, context: Conditions | None = None
+    ) -> NotFound:
+        source, population = await self.source(), canonical(population)
+        if not (known := [split_key(key) for key in await source.keys(population)]):
+            return NotFound(unknown("population", population, await source.populations()))
+        where = f" in {fields.shown(population)}"
+        if behavior is not None:
+            if not (fitting := [each for each in known if each[1] == canonical(behavior)]):
+                return NotFound(unknown("behavior", canonical(behavior), [each[1] for each in known], where))
+            known, where = fitting, f" for {fields.shown(canonical(behavior))}{where}"
+        asked = ", ".join(sorted(map(canonical, _listed(context or ()))))
+        return NotFound(unknown("context", asked, [", ".join(each[2]) for each in known], where))
+
+
+def six(status: str) -> Status:
+    """One of the six statuses, from any spelling."""
+    try:
+        return STATUSES[STATUSES.index(fields.status("status", status))]
+    except (InvalidEvent, ValueError):
+        raise InvalidQuestion(f"status: {fields.shown(status)} is not one of {', '.join(STATUSES)}") from None
+
+
+def _listed(names: str | Iterable[str | int]) -> list[str]:
+    return [names] if isinstance(names, str) else [*map(str, names)]

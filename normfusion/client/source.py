@@ -1,0 +1,28 @@
+"""What questions are answered from: Redis, or a fold in memory."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from normfusion.results import Frame
+from normfusion.theory.rules import Rules
+
+if TYPE_CHECKING:
+    from normfusion.fold.rows import Rows
+
+
+class Source(Protocol):
+    async def rules(self) -> Rules: ...
+
+    async def populations(self) -> list[str]:
+        """Sorted."""
+
+    async def keys(self, population: str) -> list[str]:
+        """Of a canonical population's frames, sorted."""
+
+    async def frame(self, key: str) -> Frame | None: ...
+
+    async def frames(self, keys: Sequence[str]) -> list[Frame]:
+        """Those that exist, in the order given."""
+
+    def ledgers(self, keys: Sequence[str] | None) -> AsyncIterator["Rows"]:
+        """What these frames heard, or all frames, in pages. Each frame's rows come in the order heard."""

@@ -1,0 +1,66 @@
+"""Reading ledgers, a page at a time, so that neither Redis nor the reader ever holds much."""
+
+from collections.abc import AsyncIterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from normfusion.errors import Unavailable
+from normfusion.fold.heard import frame_digests
+from normfusion.fold.ledger import chunk_names, read_chunks
+from normfusion.fold.rows import Rows, strings
+from normfusion.fold.sums import CHUNKS, unpack_states
+from normfusion.store.connection import Store
+from normfusion.store.keys import SHARDS
+
+Pages = AsyncIterator[tuple[list[bytes], Rows]]
+"""The names of some chunks, and their rows. Each frame's come in the order heard."""
+
+_FRAMES_AT_ONCE = 2000
+_PAGE_BYTES, _MOST_CHUNKS = 1 << 20, 512
+
+
+async def scan(store: Store, key: str) -> AsyncIterator[dict[bytes, bytes]]:
+    """A hash, in parts. A field may come twice."""
+    cursor = None
+    while cursor != 0:
+        with store.reaching():
+            cursor, some = await store.redis.hscan(key, cursor or 0, count=_FRAMES_AT_ONCE)
+        yield some
+
+
+async def partition_ledgers(store: Store, partition: int) -> Pages:
+    seen: set[bytes] = set()
+    async for states in scan(store, store.keys(partition).states):
+        frames = sorted(states.keys() - seen)
+        seen.update(frames)
+        async for page in _pages(store, partition, list(map(bytes.decode, frames)), [states[each] for each in frames]):
+            yield page
+
+
+async def frame_ledgers(store: Store, partition: int, frames: Sequence[str]) -> Pages:
+    for start in range(0, len(frames), _FRAMES_AT_ONCE):
+        some = frames[start : start + _FRAMES_AT_ONCE]
+        with store.reaching():
+            states = await store.redis.hmget(store.keys(partition).states, some)
+        async for page in _pages(store, partition, some, states):
+            yield page
+
+
+async def _pages(store: Store, partition: int, frames: Sequence[str], states: Sequence[bytes | None]) -> Pages:
+    counts = unpack_states(states)[CHUNKS]
+    frame = np.repeat(np.arange(len(frames)), counts)
+    names = chunk_names(frame_digests(frames)[frame], np.arange(len(frame)) - (np.cumsum(counts) - counts)[frame])
+    chunks = sorted(zip(names, strings(frames)[frame].tolist(), strict=True), key=lambda each: each[0][0] % SHARDS)
+    size = 4
+    for shard, group in groupby(chunks, key=lambda each: each[0][0] % SHARDS):
+        names, keys = map(list, zip(*group, strict=True))
+        done = 0
+        while some := names[done : done + size]:
+            with store.reaching():
+                stored = await store.redis.hmget(store.keys(partition).shard("ledger", shard), some)
+            if None in stored:
+                raise Unavailable("Redis", f"Redis at {store.address} lost writes while it was being read: try again")
+            yield some, read_chunks(keys[done : done + size], stored)
+            done += size
+            size = min(2 * size, _MOST_CHUNKS) if sum(map(len, stored)) < _PAGE_BYTES else max(1, size // 2)
