@@ -4,15 +4,25 @@ import logging
 import os
 import signal
 import sys
+from importlib import import_module
 
 import click
 
-from normfusion.cli import demo, dev, fold, query, rejected, send, status, watch, worker
 from normfusion.errors import NormfusionError
 from normfusion.printable import printable
 
+_COMMANDS = [
+    *["demo", "dev", "worker", "serve"],
+    *["init", "send", "erase", "fold", "export"],
+    *["watch", "query", "explain", "compare", "audit", "norms", "plot", "stats", "reliability"],
+    *["status", "rejected", "completion"],
+]
+
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -36,15 +46,5 @@ def main() -> None:
     logging.basicConfig(level=logging.CRITICAL)  # the libraries log each retry; we report the outcome, once
 
 
-for command in (
-    demo.demo,
-    dev.dev,
-    worker.worker,
-    send.send,
-    watch.watch,
-    query.query,
-    fold.fold,
-    status.status,
-    rejected.rejected,
-):
-    main.add_command(command)
+for name in _COMMANDS:
+    main.add_command(getattr(import_module(f"normfusion.cli.{name}"), name))

@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -12,8 +11,8 @@ from normfusion.cli import options
 @options.rules
 @options.partitions
 @options.config
-def dev(data: Path | None, temporary: bool, **flags: Any) -> None:
-    """Run a local Kafka, Redis and worker until Ctrl-C.
+def dev(data: Path | None, temporary: bool, flags: options.Given) -> None:
+    """Run a local Kafka, Redis, worker and web page until Ctrl-C.
 
     The data is kept between runs, by default in your user's data folder.
     """
@@ -32,13 +31,14 @@ def dev(data: Path | None, temporary: bool, **flags: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     note("Starting Kafka, Redis and a worker...")
-    with local_stack(folder, variables) as stack:
+    with local_stack(folder, variables, with_page=True) as stack:
         note(
             f"Ready. {f'The data and logs are in {folder}' if folder else 'Nothing will be kept'}. In other terminals:"
         )
         namespace = options.load(flags).namespace
         for name, value in (stack.variables | ({"NORMFUSION_NAMESPACE": namespace} if namespace else {})).items():
             click.echo(f"export {name}={value}")
+        note(f"The live page and the HTTP API are at {stack.page}")
         try:
             while not (stopped := [process for process in stack.processes if not process.running]):
                 time.sleep(0.5)

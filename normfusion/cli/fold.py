@@ -1,42 +1,47 @@
-from io import BufferedIOBase
-from typing import Any
+from io import BufferedReader
 
 import click
 
 from normfusion.cli import options
+from normfusion.cli.options import Given
 
 
 @click.command()
 @options.events_file
 @click.option("--flips", is_flag=True, help="Print the flips in place of the frames.")
-@options.as_json
+@options.schedule
+@options.forms
+@options.reading
 @options.rules
 @options.config
-def fold(file: BufferedIOBase, flips: bool, as_json: bool, **flags: Any) -> None:
+def fold(file: BufferedReader, flips: bool, learning: Given, form: str | None, how: Given, flags: Given) -> None:
     """Fold a file of events with no servers.
 
-    FILE is JSON Lines, or - for standard input.
+    FILE is JSON Lines, a JSON array, CSV, TSV or xlsx, perhaps gzipped; or - for standard input.
     """
-    import numpy as np
+    import gc
 
     from normfusion.cli import output
     from normfusion.cli.reading import EventFile
-    from normfusion.fold.memory import MemoryFold
+    from normfusion.intake import Intake
+    from normfusion.testing import BlockingMemoryClient
 
-    settings = options.load(flags)
-    memory, events, flipped = MemoryFold(settings.rules), EventFile(file, settings), 0
-    if flips and not as_json:
-        output.flips_header()
-    for lines, admitted in events:
-        admitted.rows.offset = np.array(lines.numbers)[admitted.rows.offset]
-        found, rejections = memory.hear(admitted.rows)
-        for line, error in {each.index: each.error for each in rejections}.items():
-            events.reject(line, error)
-        flipped += len(found)
+    settings, schedule = options.load(flags), options.recency(learning)
+    if flips and schedule:
+        raise click.UsageError("flips follow the counting schedule, so --flips cannot go with --schedule recency")
+    gc.disable()  # the fold makes many objects and no cycles
+    events, flipped = EventFile(file, how), 0
+    with BlockingMemoryClient(settings) as client:
         if flips:
-            (output.json_lines if as_json else output.flip_rows)(found)
-    if not flips:
-        (output.json_lines if as_json else output.frames_table)(memory.frames())
-    events.finish(
-        f"Folded {output.plural(events.events - events.rejected, 'event')}, with {output.plural(flipped, 'flip')}"
-    )
+            output.flips_header(form)
+        for found in events.fold_into(client.client.fold, Intake(settings, repeatable=True)):
+            flipped += len(found)
+            if flips:
+                output.flips(form, found)
+        if schedule:
+            output.frames(
+                form, (each for name in client.populations() for each in client.query(name, schedule=schedule))
+            )
+        elif not flips:
+            output.frames(form, client.client.fold.frames())
+    events.finish(f"Folded {output.plural(events.accepted, 'event')}, with {output.plural(flipped, 'flip')}")

@@ -1,60 +1,144 @@
-"""Options that several commands share. Those that are settings reach a command as `**flags`."""
+"""Options that several commands share. A group of them reaches a command as one dictionary."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
+    from normfusion.results import Recency
     from normfusion.settings import Settings
 
-F = TypeVar("F", bound=Callable[..., Any])
+Command = Callable[..., Any]
+Given = dict[str, Any]
 
 
-def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
+def _gathered(into: str, **options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Add these options, and pass on those that were given in the dictionary `into`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gathering(**given: Any) -> Any:
+            taken = {name: value for name in options if (value := given.pop(name)) not in (None, ())}
+            return command(**given | {into: given.get(into, {}) | taken})
+
+        for option in reversed(options.values()):
+            gathering = option(gathering)  # type: ignore[assignment]
+        return gathering
 
     return decorate
 
 
-config = click.option("--config", type=click.Path(dir_okay=False), help="Settings file. [default: normfusion.toml]")
-servers: Callable[[Any], Any] = _together(
-    click.option("--kafka", metavar="HOST:PORT,...", help="Kafka's brokers. [default: localhost:9092]"),
-    click.option("--redis", metavar="URL", help="Redis. [default: redis://localhost:6379]"),
-    click.option("--namespace", help="Which of the pipelines that share these servers."),
-    config,
+def _settings(**options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return _gathered("flags", **options)
+
+
+_FILE = click.Path(exists=True, dir_okay=False)
+
+config = _settings(config=click.option("--config", type=_FILE, help="Settings file. [default: normfusion.toml]"))
+partitions = _settings(partitions=click.option("--partitions", type=int, help="Of each new topic. [default: 8]"))
+rules = _settings(
+    policy=click.option("--policy", type=click.Choice(["every", "latest"]), help="Which of a speaker's words count."),
+    threshold=click.option("--threshold", type=float, help="What a norm must score to be true. [default: 0.9]"),
+    doubt=click.option("--doubt", type=float, help="Left on unknown by testimony of reliability 1. [default: 0.1]"),
+    quorum=click.option("--quorum", type=int, help="Nothing is true of a frame with fewer testimonies. [default: 1]"),
 )
-rules: Callable[[Any], Any] = _together(
-    click.option("--policy", type=click.Choice(["every", "latest"]), help="Which of a speaker's testimonies count."),
-    click.option("--threshold", type=float, help="What a norm must score to be true. [default: 0.9]"),
-    click.option("--doubt", type=float, help="Left on unknown by testimony that claims certainty. [default: 0.1]"),
-    click.option("--quorum", type=int, help="Nothing is true of a frame with fewer testimonies. [default: 1]"),
+_addresses = _settings(
+    kafka=click.option("--kafka", metavar="HOST:PORT,...", help="Kafka's brokers. [default: localhost:9092]"),
+    redis=click.option("--redis", metavar="URL", help="Redis. [default: redis://localhost:6379]"),
+    namespace=click.option("--namespace", help="Which of the pipelines that share these servers."),
 )
-partitions = click.option("--partitions", type=int, help="Of each topic that is created. [default: 8]")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON lines.")
-context: Callable[[Any], Any] = _together(
-    click.option("--context", multiple=True, metavar="CONDITION", help="Exactly these conditions. Repeatable."),
-    click.option("--no-context", is_flag=True, help="Only frames with no conditions."),
+reading = _gathered(
+    "how",
+    mapping=click.option("--mapping", "-m", type=_FILE, help="TOML that says how a table becomes events."),
+    format=click.option("--format", type=click.Choice(["jsonl", "json", "csv", "tsv", "xlsx"]), help="If not by name."),
+    dates=click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="How to read 01/02/2027."),
+    timezone=click.option("--timezone", metavar="ZONE", help="Of a table's times that name none. [default: UTC]"),
+    sheet=click.option("--sheet", help="Which of a workbook's sheets."),
+    encoding=click.option("--encoding", help="Of CSV or TSV. [default: UTF-8]"),
+)
+context = _gathered(
+    "where",
+    context=click.option("--context", multiple=True, metavar="CONDITION", help="Exactly these conditions. Repeatable."),
+    no_context=click.option("--no-context", is_flag=True, default=None, help="Only frames with no conditions."),
+)
+speakers = _gathered(
+    "who",
+    speaker=click.option("--speaker", multiple=True, help="Only what they said. Repeatable."),
+    speakers=click.option("--speakers", "--speaker-file", type=_FILE, help="A file with a speaker on each line."),
+)
+schedule = _gathered(
+    "learning",
+    schedule=click.option("--schedule", type=click.Choice(["counting", "recency"]), help="Of the consensus."),
+    rate=click.option("--rate", type=float, help="Under recency. [default: 1/n]"),
+    shuffles=click.option("--shuffles", type=int, metavar="N", help="Under recency: the mean over N random orders."),
+    seed=click.option("--seed", type=int, help="Of the shuffles. [default: 0]"),
 )
 events_file = click.argument("file", type=click.File("rb"))
+as_json = click.option("--json", "form", flag_value="json", help="Print JSON lines.")
 
 
-def conditions(context: tuple[str, ...], no_context: bool) -> tuple[str, ...] | None:
-    if context and no_context:
+def forms(command: Command) -> Command:
+    return as_json(click.option("--csv", "form", flag_value="csv", help="Print CSV, safe for a spreadsheet.")(command))
+
+
+def servers(command: Command) -> Command:
+    return _addresses(config(command))
+
+
+def asking(command: Command) -> Command:
+    """For a question, which goes to the servers or to --file. The command is given a `client`."""
+
+    @wraps(command)
+    def with_client(file: Any, how: Given, flags: Given, **given: Any) -> None:
+        from normfusion.cli.asking import client_for
+
+        with client_for(file, how, flags) as client:
+            command(client=client, **given)
+
+    from_file = click.option("--file", type=click.File("rb"), help="Answer from this file, with no servers.")
+    return from_file(reading(rules(servers(with_client))))
+
+
+def conditions(where: Given) -> tuple[str, ...] | None:
+    if len(where) > 1:
         raise click.UsageError("--context and --no-context exclude each other")
-    return context if context or no_context else None
+    return where.get("context", ()) if where else None
 
 
-def load(flags: Mapping[str, Any]) -> "Settings":
+def speaker_set(who: Given) -> list[str] | None:
+    listed = text_lines(who["speakers"]) if "speakers" in who else []
+    return [*who.get("speaker", ()), *(line for _, line in listed)] if who else None
+
+
+def text_lines(path: str) -> list[tuple[int, str]]:
+    """Those that are not blank, trimmed and numbered."""
+    try:
+        with click.open_file(path, encoding="utf-8-sig") as lines:
+            return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+    except UnicodeError:
+        raise click.UsageError(f"{path} is not UTF-8: save it as such") from None
+
+
+def recency(learning: Given) -> "Recency | None":
+    from normfusion.results import Recency
+
+    details = {name: value for name, value in learning.items() if name != "schedule"}
+    if learning.get("schedule") == "recency":
+        return Recency(**details)
+    if details:
+        raise click.UsageError(f"--{next(iter(details))} goes with --schedule recency")
+    return None
+
+
+def load(flags: Given) -> "Settings":
     from normfusion.settings import Settings
 
     return Settings.load(**flags)
 
 
-def as_variables(flags: Mapping[str, Any]) -> dict[str, str]:
+def as_variables(flags: Given) -> dict[str, str]:
     """For a worker, which takes its settings from the environment. They are checked here first."""
     load(flags)
     return {f"NORMFUSION_{name.upper()}": str(value) for name, value in flags.items() if value is not None}

@@ -3,15 +3,19 @@
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import timedelta
 from itertools import islice
 
 import click
 import msgspec
 
+from normfusion.analysis.ranking import leading
+from normfusion.cli import spreadsheet
+from normfusion.fields import EPOCH
+from normfusion.frames import split_key
 from normfusion.printable import printable
 from normfusion.results import Flip, Frame, Interval
-from normfusion.theory.statuses import STATUSES, Status
+from normfusion.theory.statuses import STATUSES
 
 _WIDEST = 48  # a longer cell is shown whole, and pushes along the rest of its own row only
 
@@ -52,37 +56,67 @@ def interval(bounds: Interval) -> str:
     return "[{:.2f}, {:.2f}]".format(*bounds)
 
 
-def frames_table(frames: Iterable[Frame], *, with_population: bool = True) -> None:
-    """A row for each frame, about its narrowest true norm or, if none is true, the status with the most support."""
-    skip = 0 if with_population else 1
-    header = ["population", "behavior", "context", "verdict", "belief", "consensus", "count", "tally"]
-    table(header[skip:], (_summary(frame)[skip:] for frame in frames))
+def show(form: str | None, items: Iterable[object], header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """`items` as JSON lines, or `rows` as CSV or a table."""
+    if form == "json":
+        json_lines(items)
+    elif form == "csv":
+        spreadsheet.write_csv([header, *rows])
+    else:
+        table(header, rows)
 
 
-def _summary(frame: Frame) -> list[object]:
+def frames(form: str | None, found: Iterable[Frame]) -> None:
+    """In a table, each frame's row is about its leading norm."""
+    if form == "json":
+        return json_lines(found)
+    if form == "csv":
+        return spreadsheet.frames_csv(list(found))
+    summaries = list(map(_summary, found))
+    return table(list(summaries[0]), [list(each.values()) for each in summaries]) if summaries else None
+
+
+def _summary(frame: Frame) -> dict[str, object]:
     status = leading(frame)
-    verdict = status if frame.believed else f"none (nearest: {status})" if frame.count else "no evidence"
-    tally = ", ".join(f"{count:,} {name}" for name, count in sorted(frame.tally.items(), key=lambda each: -each[1]))
-    bounds = interval(frame.intervals[status]), interval(frame.consensus[status])
-    return [
-        frame.population,
-        frame.behavior,
-        ", ".join(frame.context) or "-",
-        verdict,
-        *bounds,
-        f"{frame.count:,}",
-        tally,
-    ]
+    cells: dict[str, object] = {"population": frame.population, "behavior": frame.behavior}
+    cells |= {"context": conditions(frame.context), "verdict": verdict(frame)}
+    cells |= {"belief": interval(frame.intervals[status]), "consensus": interval(frame.consensus[status])}
+    if frame.standing:
+        cells |= {"standing": frame.standing}
+        cells |= {"disagreement": f"{frame.disagreement:.2f}", "uncertainty": f"{frame.uncertainty:.2f}"}
+    tally = sorted(frame.tally.items(), key=lambda each: -each[1])
+    cells |= {"count": f"{frame.count:,}", "tally": ", ".join(f"{count:,} {name}" for name, count in tally)}
+    if frame.conflicts is not None:
+        cells["conflicts with"] = "; ".join(conditions(split_key(key)[2]) for key in frame.conflicts)
+    if frame.missing is not None:
+        cells["has not testified"] = some_of(frame.missing)
+    return cells
 
 
-def leading(frame: Frame) -> Status:
-    if atoms := [status for status in frame.believed if status in STATUSES[:3]]:
-        return atoms[0]
-    return max(frame.believed or STATUSES, key=lambda status: frame.mass.get(status, 0))
+def verdict(frame: Frame) -> str:
+    if frame.enough_evidence is False:
+        return "not enough evidence"
+    if frame.believed:
+        return leading(frame)
+    return f"none (nearest: {leading(frame)})" if frame.count else "no evidence"
+
+
+def conditions(context: Sequence[str]) -> str:
+    return ", ".join(context) or "(always)"
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
+
+
+def say(line: str = "", *, bold: bool = False) -> None:
+    click.secho(printable(line), bold=bold or None)
 
 
 def frame_details(frame: Frame) -> None:
-    click.secho(printable(f"{title(frame)}: {plural(frame.count, 'testimony', 'testimonies')}"), bold=True)
+    say(f"{title(frame)}: {plural(frame.count, 'testimony', 'testimonies')}", bold=True)
+    if frame.missing:
+        say(f"{'not enough evidence; ' * (frame.enough_evidence is False)}has not testified: {some_of(frame.missing)}")
     rows: list[list[object]] = [
         [
             status,
@@ -97,20 +131,30 @@ def frame_details(frame: Frame) -> None:
     table(["status", "verdict", "belief", "consensus", "said so"], [*rows, *unknown])
 
 
+def moment(epoch_ms: int) -> str:
+    return f"{EPOCH + timedelta(milliseconds=epoch_ms):%Y-%m-%d %H:%M:%S}"
+
+
 def title(of: Frame | Flip) -> str:
     return f"{of.population} / {of.behavior}" + (f" / {', '.join(of.context)}" if of.context else "")
 
 
-def flips_header() -> None:
-    click.secho(f"{'time (UTC)':19}  {'flip':23}  {'belief':12}  {'consensus':12}  {'count':>7}  frame", bold=True)
+def flips_header(form: str | None = None) -> None:
+    if form == "csv":
+        spreadsheet.write_csv([spreadsheet.FLIP_HEADER])
+    elif not form:
+        click.secho(f"{'time (UTC)':19}  {'flip':23}  {'belief':12}  {'consensus':12}  {'count':>7}  frame", bold=True)
 
 
-def flip_rows(flips: Iterable[Flip]) -> None:
+def flips(form: str | None, found: Iterable[Flip]) -> None:
+    {"json": json_lines, "csv": spreadsheet.flips_csv, None: _flip_rows}[form](found)
+
+
+def _flip_rows(flips: Iterable[Flip]) -> None:
     """Columns of fixed width, since flips are printed as they come."""
     for flip in flips:
-        time = datetime.fromtimestamp(flip.time // 1000, UTC)
         change = click.style(
             f"{'now' if flip.truth else 'no longer'} {flip.status}".ljust(23), "green" if flip.truth else "red"
         )
         bounds = f"{interval((flip.belief, flip.plausibility))}  {interval(flip.consensus)}"
-        click.echo(f"{time:%Y-%m-%d %H:%M:%S}  {change}  {bounds}  {flip.count:7,}  {printable(title(flip))}")
+        click.echo(f"{moment(flip.time)}  {change}  {bounds}  {flip.count:7,}  {printable(title(flip))}")

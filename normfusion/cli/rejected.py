@@ -1,5 +1,3 @@
-from typing import Any
-
 import click
 
 from normfusion.cli import options
@@ -8,7 +6,7 @@ from normfusion.cli import options
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print each as an object: source, error, key and value.")
 @options.servers
-def rejected(as_json: bool, **flags: Any) -> None:
+def rejected(as_json: bool, flags: options.Given) -> None:
     """Print the rejected events, one to a line, to be mended and sent again.
 
     Each line's error goes to standard error: `normfusion rejected > mend.jsonl` leaves a file to edit.

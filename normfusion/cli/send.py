@@ -1,47 +1,36 @@
-from io import BufferedIOBase
-from typing import Any
+from io import BufferedReader
 
 import click
 
 from normfusion.cli import options
+from normfusion.cli.options import Given
 
 
 @click.command()
 @options.events_file
-@click.option("--wait", is_flag=True, help="Return once Redis has them all, and name any line that reused an id.")
+@click.option("--wait", is_flag=True, help="Return once Redis has them all, and name any row that reused an id.")
+@click.option("--skip-bad", is_flag=True, help="Send the good rows, as they are read, even if some are bad.")
 @options.as_json
+@options.reading
 @options.servers
-def send(file: BufferedIOBase, wait: bool, as_json: bool, **flags: Any) -> None:
+def send(file: BufferedReader, wait: bool, skip_bad: bool, form: str | None, how: Given, flags: Given) -> None:
     """Send a file of events to Kafka.
 
-    FILE is JSON Lines, or - for standard input. Bad lines are named and left out. A file sent twice counts once.
+    FILE is JSON Lines, a JSON array, CSV, TSV or xlsx, perhaps gzipped; or - for standard input.
+    If any row is bad, all such rows are listed and nothing is sent. A file that is sent twice counts once.
     """
-    from array import array
+    import asyncio
+    import gc
 
     from normfusion.cli import output
     from normfusion.cli.reading import EventFile
-    from normfusion.client.blocking import BlockingClient
-    from normfusion.client.sending import outgoing
-    from normfusion.errors import Rejected
-    from normfusion.results import Receipt
+    from normfusion.cli.sending import send_file
 
-    settings = options.load(flags)
-    events, sent_lines = EventFile(file, settings), array("q")
-    offsets: list[range] = []
-    with BlockingClient(settings) as client:
-        if wait:
-            client.run(client.client.store())
-        for lines, admitted in events:
-            if valid := admitted.valid():
-                offsets += client.run(client.client.outlet.send(outgoing(lines.records, admitted)))
-                sent_lines.extend([lines.numbers[index] for index in valid] if wait else [])
-        try:
-            if wait:
-                client.wait(Receipt([], offsets))
-        except Rejected as error:
-            for rejection in error.rejections:
-                events.reject(sent_lines[rejection.index], rejection.error)
-    accepted = events.events - events.rejected
-    if as_json:
-        output.json_lines([{"sent": accepted, "rejected": events.rejected}])
-    events.finish(f"{'Sent and folded' if wait else 'Sent'} {output.plural(accepted, 'event')}")
+    gc.set_threshold(200_000)  # a batch makes many objects and no cycles
+    events = EventFile(file, how)
+    sent = asyncio.run(send_file(events, options.load(flags), wait=wait, skip_bad=skip_bad))
+    if form:
+        output.json_lines([{"sent": events.accepted if sent else 0, "rejected": events.rejected}])
+    if not sent:
+        events.finish("Sent nothing (mend those, or give --skip-bad)")
+    events.finish(f"{'Sent and folded' if wait else 'Sent'} {output.plural(events.accepted, 'event')}")

@@ -9,7 +9,7 @@ from normfusion.errors import Unavailable
 @click.command()
 @options.as_json
 @options.servers
-def status(as_json: bool, **flags: Any) -> None:
+def status(form: str | None, flags: options.Given) -> None:
     """Show the servers, the stored settings, the workers, the lag and the counts.
 
     Exits with 1 if a server is away or no worker is running.
@@ -30,7 +30,7 @@ def status(as_json: bool, **flags: Any) -> None:
 
     redis = attempt(redis_status(settings))
     kafka = attempt(kafka_status(settings, redis.get("positions")))
-    if as_json:
+    if form:
         output.json_lines([{"kafka": kafka, "redis": redis}])
     else:
         output.table(["pipeline", settings.namespace or "(no namespace)"], _kafka_rows(kafka) + _redis_rows(redis))

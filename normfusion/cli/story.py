@@ -62,13 +62,13 @@ def tell(client: BlockingClient) -> None:
             seen = published
 
     click.echo("\nWhat Redis holds now:\n")
-    output.frames_table(frames)
+    output.frames(None, frames)
     click.echo("\nBelief is Dempster's verdict, which a modest majority drives near 1. Consensus shows how many agree.")
 
 
 def _show(flips: BlockingSubscription, count: int) -> None:
     if count:
         output.flips_header()
-        output.flip_rows(islice(flips, count))
+        output.flips(None, islice(flips, count))
     else:
         click.secho("Nothing flips.", dim=True)

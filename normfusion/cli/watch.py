@@ -1,5 +1,3 @@
-from typing import Any
-
 import click
 
 from normfusion.cli import options
@@ -13,19 +11,18 @@ from normfusion.cli import options
 @click.option("--from-beginning", is_flag=True, help="Start with the flips that Kafka holds.")
 @click.option("--group", metavar="NAME", help="Resume where the last watch under this name stopped.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N flips.")
-@options.as_json
+@options.forms
 @options.servers
 def watch(
     population: tuple[str, ...],
     behavior: tuple[str, ...],
-    context: tuple[str, ...],
-    no_context: bool,
+    where: options.Given,
     status: tuple[str, ...],
     from_beginning: bool,
     group: str | None,
     limit: int | None,
-    as_json: bool,
-    **flags: Any,
+    form: str | None,
+    flags: options.Given,
 ) -> None:
     """Print flips as they happen, until Ctrl-C."""
     import asyncio
@@ -35,7 +32,7 @@ def watch(
     from normfusion.cli import output
     from normfusion.client.client import Client
 
-    conditions = options.conditions(context, no_context)
+    conditions = options.conditions(where)
 
     async def follow(left: int) -> None:
         async with (
@@ -45,12 +42,11 @@ def watch(
             ) as flips,
         ):
             output.note("Watching for flips. Ctrl-C stops.")
-            if not as_json:
-                output.flips_header()
+            output.flips_header(form)
             while left:
                 await flips.fetch()
                 some = list(islice(iter(flips.take, None), left))
-                (output.json_lines if as_json else output.flip_rows)(some)
+                output.flips(form, some)
                 left -= len(some)
 
     asyncio.run(follow(limit or sys.maxsize))

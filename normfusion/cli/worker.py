@@ -13,11 +13,11 @@ from normfusion.cli import options
 @click.option("--web-port", type=int, help="For /healthz, /readyz and /metrics. [default: a free one]")
 @click.option("--log-format", type=click.Choice(["text", "json"]))
 @click.option("--skip-lost", is_flag=True, default=None, help="Go on past input that expired before it was read.")
-def worker(**flags: Any) -> None:
+def worker(flags: options.Given, **own: Any) -> None:
     """Run one worker. Start more to scale.
 
     It creates the topics that are missing, and waits for a server that is away.
     """
     from normfusion.local.servers import WORKER
 
-    os.execve(WORKER[0], WORKER, os.environ | options.as_variables(flags))
+    os.execve(WORKER[0], WORKER, os.environ | options.as_variables(flags | own))

@@ -1,7 +1,7 @@
 """JSON Lines, read in batches."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BufferedIOBase
 
@@ -14,9 +14,9 @@ _READ_BYTES = 4 << 20
 class Lines:
     records: list[bytes]
     numbers: list[int]
-    """Each record's line, from 1."""
-    size: int
-    """The bytes read for this batch."""
+    """Each record's line or row, from 1."""
+    faults: Sequence[tuple[int, str]] = ()
+    """What is wrong with those that gave no record."""
 
 
 def read_lines(stream: BufferedIOBase) -> Iterator[Lines]:
@@ -29,7 +29,7 @@ def read_lines(stream: BufferedIOBase) -> Iterator[Lines]:
         if len(unfinished) > 2 * MAX_RECORD_BYTES:  # keep enough to have it refused, and its line end if it has one
             unfinished = unfinished.lstrip()[: 2 * MAX_RECORD_BYTES] + unfinished[-1:]
         lines = [line.removeprefix(BOM_UTF8).strip() for line in lines]
-        yield Lines(list(filter(None, lines)), [at for at, line in enumerate(lines, number) if line], len(chunk))
+        yield Lines(list(filter(None, lines)), [at for at, line in enumerate(lines, number) if line])
         number += len(lines)
         if not chunk:
             return

@@ -1,0 +1,53 @@
+"""CSV that a spreadsheet cannot take for formulas."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+import click
+
+from normfusion.results import Flip, Frame
+from normfusion.theory.statuses import MASKS, STATUSES
+
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+_EXTRAS = ["missing", "enough_evidence", "bindings", "conflicts", "disagreement", "uncertainty", "standing"]
+
+FLIP_HEADER = [
+    name for each in Flip.__struct_fields__ for name in (["alpha", "beta"] if each == "consensus" else [each])
+]
+
+
+def write_csv(rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([_cell(each) for each in row] for row in rows)
+    click.echo(text.getvalue().encode(), nl=False)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict):
+        value = [f"{name}={each}" for name, each in value.items()]
+    if isinstance(value, list):
+        value = " & ".join(map(str, value))
+    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r"))):
+        return "'" + value
+    return value
+
+
+def frames_csv(frames: Sequence[Frame]) -> None:
+    names = ["population", "behavior", "context", "believed", "count", "version"]
+    names += [name for name in _EXTRAS if frames and getattr(frames[0], name) is not None]
+    figures = [f"{status} {each}" for status in STATUSES for each in ("belief", "plausibility", "alpha", "beta")]
+    rows = (
+        [getattr(frame, name) for name in names]
+        + [frame.tally.get(status, 0) for status in MASKS]
+        + [figure for status in STATUSES for figure in (*frame.intervals[status], *frame.consensus[status])]
+        for frame in frames
+    )
+    write_csv([[*names, *(f"said {status}" for status in MASKS), *figures], *rows])
+
+
+def flips_csv(flips: Iterable[Flip]) -> None:
+    write_csv(
+        [each for name, value in flip.to_dict().items() for each in (value if name == "consensus" else [value])]
+        for flip in flips
+    )

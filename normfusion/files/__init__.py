@@ -1,0 +1,1 @@
+"""Files of events as people save them: JSON Lines, JSON arrays, and tables with or without a mapping."""

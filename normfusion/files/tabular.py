@@ -1,0 +1,216 @@
+"""A table's rows into records: a row for each event, or for a survey a row for each respondent."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from difflib import get_close_matches
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from normfusion.analysis.nearest import unknown
+from normfusion.errors import InvalidEvent, InvalidFile
+from normfusion.fields import shown
+from normfusion.files.cells import Times, share
+from normfusion.files.lines import Lines
+from normfusion.files.mapping import FIELDS, LISTS, SKIP, Answer, Mapping, Question, spelled
+from normfusion.files.tables import Row, Score, Table
+
+_CELLS_AT_ONCE = 200_000
+_NUMBERED = re.compile(rf"({'|'.join(LISTS)})[ .]?\d+")
+
+
+def header_score(mapping: Mapping) -> Score:
+    expected = {
+        *map(spelled, mapping.questions),
+        *(spelled(each) for some in mapping.columns.values() for each in some),
+    }
+    return lambda row: len(expected.union(() if mapping.questions else FIELDS).intersection(row))
+
+
+class TableEvents:
+    def __init__(self, table: Table, mapping: Mapping) -> None:
+        self._table, self._mapping = table, mapping
+        self._columns = _columns(table.header, mapping)
+        self._questions = [(_place(table.header, name), each) for name, each in mapping.questions.items()]
+        self._times = Times(mapping.dates, mapping.timezone)
+        self._anonymous: Counter[str] = Counter()
+
+    def __iter__(self) -> Iterator[Lines]:
+        while rows := list(islice(self._table.rows, max(1, _CELLS_AT_ONCE // len(self._table.header)))):
+            yield self._batch(rows)
+
+    def _batch(self, rows: list[Row]) -> Lines:
+        """Column by column, so that each distinct cell is worked out once."""
+        width, errors = len(self._table.header), dict[int, str]()
+        for number, row in rows:
+            if len(row) > width and "".join(row[width:]).strip():
+                errors[number] = (
+                    f"row: has {len(row)} cells, and the header {width}; quote any cell with a separator in it"
+                )
+            row += [""] * (width - len(row))
+        numbers, cells = [number for number, _ in rows], list(zip(*(row for _, row in rows), strict=False))
+
+        columns = {
+            name: self._column(name, cells, numbers, errors) for name in {**self._columns, **self._mapping.constants}
+        }
+        events = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        faults = list(errors.items())
+        found = [
+            (number, event, row)
+            for number, event, (_, row) in zip(numbers, events, rows, strict=True)
+            if number not in errors
+        ]
+        said = self._survey(found, faults) if self._questions else self._long(found, faults)
+        records = list(map(msgspec.json.Encoder().encode, [event for _, event in said]))
+        return Lines(records, [number for number, _ in said], faults)
+
+    def _column(self, name: str, cells: list[tuple[str, ...]], numbers: list[int], errors: dict[int, str]) -> list[Any]:
+        columns = [list(map(str.strip, cells[place])) for place in self._columns.get(name, [])]
+        if name == "time":
+            self._times.learn(columns[0] if columns else [])
+        elif name in ("id", "speaker") and columns and name not in self._mapping.values | self._mapping.constants:
+            return [cell or None for cell in columns[0]]
+        meaning, values = cache(self._meaning(name)), []
+        for number, given in zip(numbers, zip(*columns, strict=True) if columns else [()] * len(numbers), strict=True):
+            try:
+                values.append(meaning(given))
+            except InvalidEvent as error:
+                errors.setdefault(number, str(error))
+                values.append(None)
+        return values
+
+    def _meaning(self, name: str) -> Callable[[tuple[str, ...]], Any]:
+        renamed = {spelled(old): new for old, new in self._mapping.values.get(name, {}).items()}
+        constant = self._mapping.constants.get(name)
+        readers: dict[str, Callable[[str], Any]] = {"reliability": share, "time": self._times, "type": str.casefold}
+        readers |= dict.fromkeys(("mass", "answers"), lambda cell: _json(name, cell))
+
+        def meaning(cells: tuple[str, ...]) -> Any:
+            if name in LISTS:
+                names = [renamed.get(spelled(each), each) for cell in cells if cell for each in self._split(name, cell)]
+                return [*filter(None, names), *([constant] if isinstance(constant, str) else constant or [])] or None
+            cell = renamed.get(spelled(cells[0]), cells[0]) if cells else ""
+            return readers.get(name, str)(cell) if cell else constant
+
+        return meaning
+
+    def _split(self, name: str, cell: str) -> list[str]:
+        if cell.startswith('["') or cell == "[]":
+            return list(map(str, _json(name, cell)))
+        return [each.strip() for each in cell.split(self._mapping.separator)] if self._mapping.separator else [cell]
+
+    def _long(
+        self, found: list[tuple[int, dict[str, Any], list[str]]], faults: list[tuple[int, str]]
+    ) -> list[tuple[int, Any]]:
+        meaning, said = _answers(self._mapping.answers, "status"), []
+        for number, event, _ in found:
+            try:
+                if self._mapping.answers and event.get("status"):
+                    if not (answer := meaning(event["status"])):
+                        continue
+                    event |= answer
+                if event.get("type"):  # the other kinds have no use for a blank testimony field
+                    event = {name: value for name, value in event.items() if value is not None}
+                elif "answers" in event and event["answers"] is None:
+                    del event["answers"]
+                said.append((number, event))
+            except InvalidEvent as error:
+                faults.append((number, str(error)))
+        return said
+
+    def _survey(
+        self, found: list[tuple[int, dict[str, Any], list[str]]], faults: list[tuple[int, str]]
+    ) -> list[tuple[int, Any]]:
+        header, said = self._table.header, []
+        questions = [
+            (at, each, _answers(self._mapping.answers | each.answers, shown(header[at])))
+            for at, each in self._questions
+        ]
+        for number, respondent, row in found:
+            if "speaker" not in respondent:
+                respondent["speaker"] = self._name_of(row)
+            for place, question, meaning in questions:
+                try:
+                    if (cell := row[place].strip()) and (answer := meaning(cell)):
+                        said.append((number, _testimony(respondent, question, answer, header[place])))
+                except InvalidEvent as error:
+                    faults.append((number, str(error)))
+        return said
+
+    def _name_of(self, row: list[str]) -> str:
+        """The same when the file is sent again or has grown, and another in a survey that begins otherwise."""
+        first = next(iter(self._anonymous), "")
+        digest = xxh3_64_hexdigest("\0".join([first, *filter(None, map(spelled, row))]).encode())
+        self._anonymous[digest] += 1
+        return f"{digest}-{self._anonymous[digest]}"
+
+
+def _testimony(respondent: dict[str, Any], question: Question, answer: dict[str, Any], header: str) -> dict[str, Any]:
+    event = respondent | answer | {"behavior": question.behavior}
+    event["context"] = [*(respondent.get("context") or []), *question.context]
+    if event.get("id"):  # two questions may be about one frame
+        event["id"] += "-" + xxh3_64_hexdigest(spelled(header).encode())[:8]
+    return event
+
+
+def _answers(answers: dict[str, Answer], where: str) -> Callable[[str], dict[str, Any] | None]:
+    """From a cell to the fields that it sets, or None to skip it."""
+    known = {spelled(text): answer for text, answer in answers.items()}
+
+    @cache
+    def meaning(cell: str) -> dict[str, Any] | None:
+        # A spreadsheet may have turned the code 1 into 1.0, or -1 into a typographic minus.
+        if not (
+            answer := known.get(spelled(cell)) or known.get(re.sub(r"[.,]0+$|^\+", "", cell).replace("\u2212", "-"))
+        ):
+            raise InvalidEvent(f'{where}: the answer {shown(cell)} is not mapped; give it a status, or "{SKIP}"')
+        return None if answer.status == SKIP else answer.model_dump(exclude_none=True)
+
+    return meaning
+
+
+def _json(name: str, cell: str) -> Any:
+    try:
+        return msgspec.json.decode(cell)
+    except (ValueError, RecursionError):
+        raise InvalidEvent(f"{name}: {shown(cell)} is not valid JSON") from None
+
+
+def _columns(header: Sequence[str], mapping: Mapping) -> dict[str, list[int]]:
+    """By field, the places of its columns. Outside a survey, a header that is a field's name needs no mapping."""
+    columns = defaultdict(
+        list, {name: [_place(header, each) for each in some] for name, some in mapping.columns.items()}
+    )
+    taken = {place for places in columns.values() for place in places}
+    for place, title in enumerate([] if mapping.questions else header):
+        name = numbered[1] if (numbered := _NUMBERED.fullmatch(spelled(title))) else spelled(title)
+        if name in FIELDS and name not in mapping.columns and place not in taken:
+            columns[name].append(place if name in LISTS else _place(header, title))
+        elif title and not mapping.columns and not name.startswith("meta"):
+            near = get_close_matches(name, FIELDS, 1)
+            hint = (
+                f"did you mean `{near[0]}`?"
+                if near
+                else "begin its name with `meta` to have it ignored, or give a --mapping"
+            )
+            raise InvalidFile(
+                f"has a column {shown(title)}, which is not a field: {hint} (`normfusion init` drafts a mapping)"
+            )
+    if not columns.keys() | mapping.constants.keys() and not mapping.questions:
+        raise InvalidFile("has no header: its columns need names, such as speaker, population, behavior and status")
+    if mapping.questions and "population" not in columns.keys() | mapping.constants.keys():
+        raise InvalidFile("needs a population: give one under [constants] or [columns] in its mapping")
+    return dict(sorted(columns.items()))
+
+
+def _place(header: Sequence[str], title: str) -> int:
+    places = [place for place, each in enumerate(header) if spelled(each) == spelled(title)]
+    if len(places) != 1:
+        raise InvalidFile(
+            f"has {len(places)} columns named {shown(title)}" if places else "has " + unknown("column", title, header)
+        )
+    return places[0]
