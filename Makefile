@@ -3,13 +3,19 @@ BIN := .venv/bin
 
 SEED ?= 1
 
-.PHONY: demo test faults lint
+.PHONY: demo test test-tools faults lint schemas
 
 demo: .venv/installed
 	$(BIN)/normfusion demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest
+
+test-tools: .venv/installed-dev
+	$(BIN)/pytest -m tools
+
+schemas: .venv/installed
+	$(BIN)/python -m normfusion.schemas docs/schemas
 
 faults: .venv/installed-dev
 	$(BIN)/pytest tests/faults -m "" --seed $(SEED)

@@ -52,6 +52,26 @@ services:
       kafka: {condition: service_healthy}
       redis: {condition: service_healthy}
 
+  page:
+    <<: *normfusion
+    ports: ["127.0.0.1:8420:8420"]
+    # Inside its container it listens on every address, so it needs a token.
+    # Set NORMFUSION_HTTP_TOKEN, or read the one that it makes up with `docker compose logs page`.
+    environment:
+      <<: *servers
+      NORMFUSION_HTTP_TOKEN: ${NORMFUSION_HTTP_TOKEN:-}
+    entrypoint: ["sh", "-ec"]
+    command:
+      - |
+        if [ -z "$$NORMFUSION_HTTP_TOKEN" ]; then
+          NORMFUSION_HTTP_TOKEN=$$(python -c 'import secrets; print(secrets.token_urlsafe())')
+          echo "The token is $$NORMFUSION_HTTP_TOKEN"
+        fi
+        exec normfusion serve --host 0.0.0.0
+    healthcheck:
+      test: ["CMD", "python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8420/healthz')"]
+      interval: 10s
+
 volumes:
   kafka:
   redis:

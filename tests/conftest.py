@@ -68,6 +68,14 @@ def common(servers, tmp_path_factory):
     pipeline.close()
 
 
+@pytest.fixture(scope="module")
+def common_latest(servers, tmp_path_factory):
+    pipeline = Pipeline(*servers, tmp_path_factory.mktemp("latest"), policy="latest")
+    pipeline.start_worker()
+    yield pipeline
+    pipeline.close()
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Public data sets and an independent reference, which are not ours to ship."""

@@ -71,3 +71,8 @@ def redis(folder: Path, port: int, *flags: str) -> Process:
 def worker(log: Path, settings: Mapping[str, str], command: Sequence[str] = WORKER) -> Process:
     """`settings` are NORMFUSION_* variables, on top of our own."""
     return Process("The worker", command, log, "assigned:", {**os.environ, **settings, PREFIX + "LOG_LEVEL": "info"})
+
+
+def page(log: Path, settings: Mapping[str, str], port: int) -> Process:
+    command = [sys.executable, "-P", "-m", "normfusion", "serve", "--host", HOST, "--port", str(port)]
+    return Process("The web service", command, log, "Serving", {**os.environ, **settings})

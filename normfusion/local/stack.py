@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from normfusion.errors import NormfusionError
 from normfusion.local import servers
 from normfusion.local.process import HOST, Process, free_port
+from normfusion.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,11 @@ class Stack:
     variables: dict[str, str]
     """The NORMFUSION_* variables that lead to it."""
     processes: list[Process]
+    page: str
 
 
 @contextmanager
-def local_stack(folder: Path | None, variables: Mapping[str, str]) -> Iterator[Stack]:
+def local_stack(folder: Path | None, variables: Mapping[str, str], *, with_page: bool = False) -> Iterator[Stack]:
     """Kafka, Redis and one worker with these variables. Without a folder, the data is thrown away afterwards."""
     with ExitStack() as stack:
         how = signal.SIGTERM if folder else signal.SIGKILL
@@ -42,15 +44,17 @@ def local_stack(folder: Path | None, variables: Mapping[str, str]) -> Iterator[S
         kafka = servers.kafka(folder / "kafka", ports["kafka"], ports["controller"])
         redis = servers.redis(folder / "redis", ports["redis"])
         worker = servers.worker(folder / "worker.log", {**variables, **addresses})
-        for process in (kafka, redis, worker):
+        page = servers.page(folder / "serve.log", {**variables, **addresses}, ports["page"])
+        processes = [kafka, redis, worker, page] if with_page else [kafka, redis, worker]
+        for process in processes:
             stack.callback(process.stop, how)
             process.start()
-        yield Stack(addresses, [kafka, redis, worker])
+        yield Stack(addresses, processes, f"http://{HOST}:{ports['page']}")
 
 
 def _ports(saved: Path) -> dict[str, int]:
     """The last run's, if they are free, so that other terminals' variables stay right."""
-    last = json.loads(saved.read_text()) if saved.exists() else {}
-    ports = {name: free_port(last.get(name)) for name in ("kafka", "controller", "redis")}
+    last = json.loads(saved.read_text()) if saved.exists() else {"page": Settings().http_port}
+    ports = {name: free_port(last.get(name)) for name in ("kafka", "controller", "redis", "page")}
     saved.write_text(json.dumps(ports))
     return ports

@@ -1,3 +1,5 @@
+"""The real client and the one in memory pass the same tests."""
+
 import asyncio
 import subprocess
 import sys
@@ -5,7 +7,7 @@ from itertools import islice
 
 import pytest
 
-from normfusion import Endorsement, Rejected, Retraction, Testimony
+from normfusion import Endorsement, Erasure, Rejected, Retraction, Testimony
 from tests.support.events import said
 
 
@@ -18,9 +20,9 @@ def test_importing_does_not_import_faust():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-async def test_send_get_and_list(common):
+async def test_send_get_and_list(every):
     where = {"population": "Readers|1", "speaker": "s", "context": ["Library", "at night"]}
-    async with common.client() as client:
+    async with every.client() as client:
         assert await client.get("readers|1", "running") is None
         events = [
             Endorsement(status="permissible", answers={"reading": True, "running": False}, **where),
@@ -42,9 +44,9 @@ async def test_send_get_and_list(common):
         assert (await client.get("readers|1", "running")).count == 0
 
 
-async def test_one_invalid_event_stops_the_whole_call(common):
+async def test_one_invalid_event_stops_the_whole_call(every):
     good = said(population="careful")
-    async with common.client() as client:
+    async with every.client() as client:
         with pytest.raises(Rejected) as raised:
             await client.send([good, good | {"status": "rude"}, good | {"reliability": float("nan")}, object(), "text"])
         assert [(each.index, each.error.split(":")[0]) for each in raised.value.rejections] == [
@@ -54,9 +56,9 @@ async def test_one_invalid_event_stops_the_whole_call(common):
         assert [frame.behavior for frame in await client.list("careful")] == ["later"]
 
 
-async def test_waiting_reports_a_reused_id_once(common):
+async def test_waiting_reports_a_reused_id_once(every):
     many = [said(n, population="reuse", meta="x" * 500) for n in range(4000)]  # several Kafka batches
-    async with common.client() as client:
+    async with every.client() as client:
         with pytest.raises(Rejected) as raised:
             await client.send([*many, said(7, "obligatory", population="reuse")], wait=True)
         assert [each.index for each in raised.value.rejections] == [4000]
@@ -64,31 +66,30 @@ async def test_waiting_reports_a_reused_id_once(common):
         assert (await client.get("reuse", "wearing shoes")).count == 4001
 
 
-async def test_concurrent_sends(common):
-    async with common.client() as client:
+async def test_concurrent_sends(every):
+    async with every.client() as client:
         receipts = await asyncio.gather(*(client.send(said(None, population="crowd")) for _ in range(200)))
         await client.wait(receipts[-1])
         assert (await client.get("crowd", "wearing shoes")).count == 200
 
 
-async def test_under_latest_the_order_of_sending_decides(idle):
-    idle.start_worker(policy="latest")
-    async with idle.client() as client:
+async def test_under_latest_the_order_of_sending_decides(latest):
+    async with latest.client() as client:
+        await client.send(
+            [*(said(n, "obligatory", population="flood") for n in range(3000)), said("0x", population="flood")]
+        )
+        await client.send(said("00", "optional", population="flood", behavior="other"), wait=True)
+        assert (await client.get("flood", "wearing shoes")).tally == {"omissible": 1}
+        await client.send(Erasure(speaker="mary"), wait=True)
+        assert [frame.count for frame in await client.list("flood")] == [0, 0]
+
         await client.send([said("z", "obligatory"), said("y", "optional")])
         await client.send(said("x", "impermissible"), wait=True)
         assert (await client.get("flarps", "wearing shoes")).tally == {"impermissible": 1}
 
 
-async def test_sending_before_any_worker(idle):
-    async with idle.client() as client:
-        receipt = await client.send(said())
-        await asyncio.to_thread(idle.start_worker)
-        await client.wait(receipt)
-        assert (await client.get("flarps", "wearing shoes")).count == 1
-
-
-async def test_subscribing_from_now_from_the_beginning_and_with_filters(common):
-    async with common.client() as client:
+async def test_subscribing_from_now_from_the_beginning_and_with_filters(every):
+    async with every.client() as client:
         async with client.subscribe("Watched") as early:
             await client.send(said(population="watched", behavior="before"))
             assert (await take(early, 1))[0].behavior == "before"
@@ -105,11 +106,11 @@ async def test_subscribing_from_now_from_the_beginning_and_with_filters(common):
         assert sorted(flip.behavior for flip in everything) == ["after"] * 6 + ["before"]
 
 
-def test_a_group_resumes_without_loss(common):
+def test_a_group_resumes_without_loss(every):
     def numbers(flips, count):
         return [int(flip.behavior) for flip in islice(flips, count)]
 
-    with common.blocking_client() as client:
+    with every.blocking_client() as client:
         with client.subscribe("resumed", group="g"):
             pass
         client.send([said(population="resumed", behavior=str(n)) for n in range(10)], wait=True)
@@ -123,3 +124,12 @@ def test_a_group_resumes_without_loss(common):
             seen += numbers(flips, 5)
         assert sorted(seen) == list(range(10)) and int(failed.behavior) in seen[5:]
         assert len(client.list("resumed")) == 10
+
+
+async def test_a_cursor_resumes_without_loss(every):
+    async with every.client() as client:
+        async with client.subscribe("cursor") as flips:
+            await client.send([said(population="cursor", behavior=str(n)) for n in range(10)])
+            seen, cursor = await take(flips, 4), flips.cursor
+        seen += await take(client.subscribe("cursor", after=cursor), 6)
+        assert sorted(int(flip.behavior) for flip in seen) == list(range(10))

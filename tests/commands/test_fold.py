@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from normfusion import lines
+from normfusion.files import lines
 from tests.support.events import said
 from tests.support.pipeline import NORMFUSION, json_lines, run
 

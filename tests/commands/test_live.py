@@ -29,13 +29,18 @@ def test_send_then_query(common, tmp_path):
         assert all(shown in table for shown in ("verdict", "consensus", "[0.99, 1.00]", "[0.67, 1.00]"))
 
 
-def test_send_names_bad_lines_and_sends_the_rest(common):
+def test_send_lists_bad_lines_and_sends_nothing_unless_asked_to_skip(common):
     text = (
         jsonl([said(population="mixed"), said(contxt="x")])
         + "\n"
         + jsonl([said(status="optional", population="mixed")])
     )
-    done = common.run("send", "-", "--wait", "--json", input=text)
+    done = common.run("send", "-", "--wait", input=text + "{\n")
+    assert done.returncode == 1 and all(
+        each in done.stderr for each in ("line 2: contxt:", "line 5: record:", "Sent nothing")
+    )
+    assert not any(b"mixed" in record.value() for record in common.consume("testimony"))
+    done = common.run("send", "-", "--wait", "--json", "--skip-bad", input=text)
     assert done.returncode == 1 and json_lines(done.stdout) == [{"sent": 1, "rejected": 2}]
     assert "line 2: contxt:" in done.stderr and "line 4: id:" in done.stderr
     assert common.documents()["mixed|wearing shoes|"]["tally"] == {"omissible": 1}

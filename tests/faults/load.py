@@ -7,7 +7,7 @@ from itertools import count
 
 from confluent_kafka import Producer
 
-from tests.support.events import encoded, random_events
+from tests.support.events import T0, encoded, random_events
 
 BAD = b'{"id": "bad", "speaker": '
 _PER_TICK, _TICK, _MOST = 20, 0.05, 400_000
@@ -51,10 +51,16 @@ class Load(threading.Thread):
         for turn in count():
             for event in random_events(rng, 100, behaviors=2, speakers=12, prefix=f"{turn}-"):
                 event["context"] = [f"turn {turn // 4}"]
+                if "speaker" in event:
+                    event["speaker"] += f" {turn // 9}"
                 recent = [*recent[-2000:], encoded(event)]
                 yield recent[-1]
                 if (chance := rng.random()) < 0.05:
                     yield rng.choice(recent)
+                elif chance < 0.0505:
+                    yield encoded(
+                        {"type": "erasure", "id": "x", "speaker": f"s{rng.randrange(4)} {turn // 9}", "time": T0 + 2}
+                    )
                 elif chance < 0.06:
                     yield BAD
                 elif chance < 0.08 and "speaker" in event:

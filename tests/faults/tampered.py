@@ -27,7 +27,7 @@ STEPS = {
     "1-drained": (partition.Partition, "_drain", "after", None),
     "2-read": (state.State, "heard", "after", None),
     "3-stepped": (Run, "fold", "before", None),
-    "4-summed": (state.State, "commit", "before", lambda _, at, to, changes: changes and changes.flips),
+    "4-summed": (state.State, "commit", "before", lambda _, at, to, changes, erasure: changes and changes.flips),
     "5-committed": (Publisher, "publish", "before", lambda self, flips, serial: serial > self.published),
     "6-in-transaction": (AIOKafkaProducer, "commit_transaction", "before", None),
     "6-published": (AIOKafkaProducer, "commit_transaction", "after", None),

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from normfusion import Halted, Testimony, frame_key
 from normfusion.fold import blocks, decoding, ledger, sums
 from normfusion.fold.route import route
-from normfusion.fold.rows import concatenate
+from normfusion.fold.rows import NO_TIME, concatenate
 from normfusion.fold.spelling import as_events
 from normfusion.frames import partition_of, split_key
 from normfusion.settings import Settings
@@ -69,6 +69,8 @@ def test_the_quick_decoder_and_the_models_agree(seed, monkeypatch):
 
     def outcome():
         pieces = list(route(list(map(encoded, events)), Settings(), str))
+        for rows, _ in pieces:
+            rows.time[rows.time == NO_TIME] = 0
         return [e for rows, _ in pieces for e in as_events(rows)], {i for _, errors in pieces for i in errors}
 
     quick = outcome()
@@ -158,10 +160,10 @@ def test_flips_go_out_falses_first_and_then_trues_in_reverse():
 
 def test_a_full_frame_is_loud():
     folded = Folded([said()])
-    ((key, state),) = folded.memory._states.items()
+    ((key, state),) = folded.memory.states.items()
     states = sums.unpack_states([state])
     states[1] = 2**62 - 1
-    folded.memory._states[key] = sums.pack_states(states)[0]
+    folded.memory.states[key] = sums.pack_states(states)[0]
     with pytest.raises(Halted, match="is full"):
         folded.memory.hear(rows_of([said("e2", time=T0)]))
 
@@ -187,4 +189,4 @@ def test_a_ledger_gives_back_what_was_heard():
     rows = rows_of(
         [said(1, time=T0, discourse="Work"), said(2, None, mass={"optional": 0.5}, time=T0), retraction(1, time=T0)]
     )
-    assert list(as_events(ledger.read_chunks(rows.frames[0], ledger.write_chunks(rows)))) == list(as_events(rows))
+    assert list(as_events(ledger.read_chunks(rows.frames, ledger.write_chunks(rows)))) == list(as_events(rows))

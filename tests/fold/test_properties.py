@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.parametrize("policy", ["every", "latest"]), pytest.mar
 def test_matches_dempsters_rule_in_exact_fractions(policy, seed):
     rng = random.Random(seed)
     rules = {"policy": policy, "quorum": rng.choice([1, 1, 3]), "threshold": rng.choice([0.9, 0.6]), "doubt": 0.25}
-    events = random_events(rng, 40, behaviors=rng.choice([1, 3]), retractions=0.3)
+    events = random_events(rng, 40, behaviors=rng.choice([1, 3]), retractions=0.3, erasures=seed % 3)
     folded, oracle = Folded(*batches(rng, events), **rules), Oracle(**rules).hear_all(events)
     assert not folded.errors
     assert_same_documents(folded.documents, oracle.documents())
@@ -20,14 +20,14 @@ def test_matches_dempsters_rule_in_exact_fractions(policy, seed):
 
 def test_order_does_not_change_the_state(policy, seed):
     rng = random.Random(seed)
-    events = random_events(rng, 150)
+    events = random_events(rng, 150, erasures=seed % 3)
     shuffled = rng.sample(events, len(events))
     assert Folded(shuffled, policy=policy).without_versions() == Folded(events, policy=policy).without_versions()
 
 
 def test_batching_and_repeats_change_neither_state_nor_flips(policy, seed):
     rng = random.Random(seed)
-    events = random_events(rng, 150, behaviors=rng.choice([1, 3]), retractions=0.4)
+    events = random_events(rng, 150, behaviors=rng.choice([1, 3]), retractions=0.4, erasures=seed % 3)
     repeated = [each for at, event in enumerate(events) for each in [event, *rng.choices(events[: at + 1], k=at % 3)]]
     whole = Folded(events, policy=policy)
     assert whole.flips
@@ -46,5 +46,5 @@ def test_a_retraction_undoes_its_testimony_exactly(policy, seed):
     undone = Folded(mixed, *batches(rng, undo), policy=policy)
     assert Folded(mixed, policy=policy).without_versions() != expected.without_versions()
     assert undone.without_versions() == expected.without_versions()
-    for frame, state in expected.memory._states.items():  # to the last bit of every integer of evidence
-        assert undone.memory._states[frame][: 21 * 8] == state[: 21 * 8]
+    for frame, state in expected.memory.states.items():  # to the last bit of every integer of evidence
+        assert undone.memory.states[frame][: 21 * 8] == state[: 21 * 8]

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 import zlib
@@ -73,7 +74,7 @@ def test_the_pipeline_and_the_file_fold_agree(idle, policy):
     idle.settings |= {"policy": policy, "quorum": 2}
     idle.start_worker()
     rng = random.Random(policy)
-    events = random_events(rng, 3000, behaviors=8, speakers=20, retractions=0.4)
+    events = random_events(rng, 3000, behaviors=8, speakers=20, retractions=0.4, erasures=6)
     events += rng.sample(events, 300)
     for batch, codec in zip(batches(rng, events), ["gzip", "snappy", "lz4", "zstd", "none"] * 3, strict=False):
         idle.produce(batch, partition=0, **{"compression.type": codec})
@@ -160,3 +161,11 @@ def test_a_worker_leaves_no_files_behind(idle, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "cwd")
     assert idle.start_worker().stop() == 0
     assert list((tmp_path / "cwd").iterdir()) == []
+
+
+async def test_sending_before_any_worker(idle):
+    async with idle.client() as client:
+        receipt = await client.send(said())
+        await asyncio.to_thread(idle.start_worker)
+        await client.wait(receipt)
+        assert (await client.get("flarps", "wearing shoes")).count == 1

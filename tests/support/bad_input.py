@@ -62,6 +62,7 @@ _CASES = {
     "microseconds": (said(time=1_798_884_000_000_000), "time:", "9999"),
     "huge time": (said(time=10**40), "time:", "9999"),
     "30 February": (said(time="2027-02-30T10:00:00Z"), "time:", "RFC 3339"),
+    "before the year 1": (said(time="0001-01-01T00:00:00+01:00"), "time:", "years 1 to"),
     "no zone": (said(time="2027-01-02T10:00:00"), "time:", "zone"),
     "misspelt field": (said(contxt="x"), "contxt:", "`context`"),
     "foreign field": (said(__faust={"ns": "x"}), "__faust:", "meta"),
@@ -71,6 +72,8 @@ _CASES = {
     "one answer twice": (_endorsement(answers={"Run": True, "run ": False}), "answers:", "one behavior"),
     "number for an answer": (_endorsement(answers={"a": 1}), "answers:", "true, false or null"),
     "no answers": (_endorsement(answers={}), "answers:", "empty"),
+    "erasure without speaker": ({"type": "erasure"}, "speaker:", "required"),
+    "erasure in one population": ({"type": "erasure", "speaker": "s", "population": "p"}, "population:", "erasure"),
     "retraction without id": (retraction(id=None), "id:", "required"),
 }
 

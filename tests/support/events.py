@@ -23,7 +23,7 @@ def encoded(event):
     return event if isinstance(event, bytes | None) else json.dumps(event).encode()
 
 
-def random_events(rng, size, *, behaviors=3, speakers=4, retractions=0.15, prefix=""):
+def random_events(rng, size, *, behaviors=3, speakers=4, retractions=0.15, erasures=0, prefix=""):
     """Every kind, on few frames, with ties in time and with retractions that come early, late or for nothing."""
     names = [f"act {number}" for number in range(behaviors)]
     events, withdrawals = [], []
@@ -52,6 +52,9 @@ def random_events(rng, size, *, behaviors=3, speakers=4, retractions=0.15, prefi
         if rng.random() < retractions:
             where = {field: event[field] for field in ("population", "context", "time")}
             withdrawals.append({"type": "retraction", "id": event["id"], "behavior": behavior} | where)
+    for number in range(erasures):
+        whom = {"speaker": f"s{rng.randrange(speakers)}", "time": T0 + rng.randrange(6)}
+        withdrawals.append({"type": "erasure", "id": f"{prefix}erasure {number}"} | whom)
     for withdrawal in withdrawals:
         events.insert(rng.randrange(len(events) + 1), withdrawal)
     return events

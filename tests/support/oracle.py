@@ -65,9 +65,13 @@ class Oracle:
         self.threshold, self.doubt = number(str(threshold)), number(str(doubt))
         self.heard = {}
         self.flips = []
+        self.erased = {}
 
     def hear_all(self, events):
         for event in events:
+            if event.get("type") == "erasure":
+                self._erase(event)
+                continue
             populations = [event["population"]] if isinstance(event["population"], str) else event["population"]
             for behavior, said in claims(event, self.number):
                 for key in sorted({frame_key(each, behavior, event.get("context") or ()) for each in populations}):
@@ -78,8 +82,23 @@ class Oracle:
         frame, id = self.heard.setdefault(key, Heard()), str(event["id"])
         if said is None:
             frame.retracted.add(id)
+        elif event.get("time", 0) <= self.erased.get(event["speaker"], -1):
+            frame.retracted |= {id} - frame.testimonies.keys()
         elif id not in frame.retracted:
             frame.testimonies.setdefault(id, event | said | {"id": id})
+        self._publish(key, id)
+
+    def _erase(self, event):
+        speaker, time = event["speaker"], event["time"]
+        self.erased[speaker] = max(time, self.erased.get(speaker, -1))
+        for key, frame in sorted(self.heard.items()):
+            frame.retracted |= {
+                id for id, t in frame.testimonies.items() if t["speaker"] == speaker and t["time"] <= time
+            }
+            self._publish(key, event["id"])
+
+    def _publish(self, key, id):
+        frame = self.heard[key]
         if self.number is not Fraction:
             return
         now = self.document(key)

@@ -1,0 +1,144 @@
+"""The routes under /api."""
+
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Header, Query, Request, Response
+
+from normfusion.analysis.comparison import Comparison
+from normfusion.analysis.explanation import Explanation
+from normfusion.analysis.history import History
+from normfusion.analysis.ranking import Order
+from normfusion.client.base import BaseClient
+from normfusion.errors import InvalidEvent, Rejected
+from normfusion.results import Flip, Frame, Rejection
+from normfusion.schemas import event_schema
+from normfusion.web.stream import FlipStream
+
+Several = Annotated[list[str], Query(default_factory=list)]
+Limit = Annotated[int, Query(ge=1, le=10_000)]
+Offset = Annotated[int, Query(ge=0)]
+
+
+class Sent(msgspec.Struct):
+    ids: list[str]
+
+
+class Problem(msgspec.Struct, omit_defaults=True):
+    error: str
+    rejections: list[Rejection] = []
+    ids: list[str] = []
+    """Only if the events were sent, and those not rejected count."""
+
+
+_SHAPES: list[Any] = [Sent, Problem, Frame, list[Frame], list[str], Explanation, History, Comparison, Flip]
+_REFERENCES, COMPONENTS = msgspec.json.schema_components(_SHAPES, ref_template="#/components/schemas/{name}")
+
+
+def _gives(shape: object, media_type: str = "application/json", status: int = 200) -> dict[int | str, dict[str, Any]]:
+    def content(of: object, media: str) -> dict[str, Any]:
+        return {"content": {media: {"schema": _REFERENCES[_SHAPES.index(of)]}}}
+
+    return {
+        status: content(shape, media_type),
+        "4XX": content(Problem, "application/json") | {"description": "The cause"},
+    }
+
+
+def reply(body: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(body), status, media_type="application/json")
+
+
+def routes(client: BaseClient) -> APIRouter:
+    api = APIRouter()
+    example = {"speaker": "mary", "population": "Flarps", "behavior": "wearing shoes", "status": "omissible"}
+    body = {"schema": {"oneOf": [event_schema(), {"type": "array", "items": event_schema()}]}, "example": example}
+
+    @api.post(
+        "/events",
+        status_code=202,
+        responses=_gives(Sent, status=202),
+        openapi_extra={"requestBody": {"content": {"application/json": body}}},
+    )
+    async def send(request: Request, wait: bool = False) -> Response:
+        """One event, or an array. If any is invalid, none is sent.
+
+        202 means that Kafka has them. With `wait`, 200 means that queries show them, and 409 that some reused an id.
+        """
+        receipt = await client.send(_events(await request.body()))
+        try:
+            if wait:
+                await client.wait(receipt)
+        except Rejected as error:
+            return reply(Problem(str(error), error.rejections, receipt.ids), 409)
+        return reply(Sent(receipt.ids), 200 if wait else 202)
+
+    @api.get("/populations", responses=_gives(list[str]))
+    async def populations() -> Response:
+        return reply(await client.populations())
+
+    @api.get("/frames", responses=_gives(list[Frame]))
+    async def frames(
+        population: str, context: Several, speaker: Several, behavior: str | None = None, require_all: bool = False
+    ) -> Response:
+        """A population's frames. Repeat `context` for exactly those conditions, and `speaker` for a set of agents."""
+        return reply(
+            await client.query(population, behavior, context or None, speakers=speaker or None, require_all=require_all)
+        )
+
+    @api.get("/frame", responses=_gives(Frame))
+    async def frame(population: str, behavior: str, context: Several) -> Response:
+        return reply((await client.query(population, behavior, context))[0])
+
+    @api.get("/ranking", responses=_gives(list[Frame]))
+    async def ranking(
+        population: str, by: Order = "contested", search: str = "", limit: Limit = 50, offset: Offset = 0
+    ) -> Response:
+        """A page of a population's frames, each marked settled, contested or unknown."""
+        return reply(await client.rank(population, by, limit, offset, search=search))
+
+    @api.get("/applicable", responses=_gives(list[Frame]))
+    async def applicable(population: str, situation: Several, behavior: str | None = None) -> Response:
+        """The frames whose conditions all hold, most specific first. None means unknown, never permitted."""
+        return reply(await client.applicable(population, situation, behavior))
+
+    @api.get("/explanation", responses=_gives(Explanation))
+    async def explanation(
+        population: str, behavior: str, context: Several, speaker: Several, limit: Limit = 20
+    ) -> Response:
+        return reply(await client.explain(population, behavior, context, speakers=speaker or None, limit=limit))
+
+    @api.get("/history", responses=_gives(History))
+    async def history(population: str, behavior: str, context: Several, status: str | None = None) -> Response:
+        return reply(await client.history(population, behavior, context, status=status))
+
+    @api.get("/comparison", responses=_gives(Comparison))
+    async def comparison(population: Several, behavior: str | None = None, limit: Limit = 50) -> Response:
+        found = await client.compare(population, behavior)
+        return reply(Comparison(found.norms[:limit], found.populations))
+
+    @api.get("/flips", responses=_gives(Flip, "text/event-stream"), response_class=Response)
+    async def flips(
+        population: Several,
+        behavior: Several,
+        context: Several,
+        status: Several,
+        from_beginning: bool = False,
+        after: str | None = None,
+        last_event_id: Annotated[str | None, Header()] = None,
+    ) -> Response:
+        """Server-sent events. Give the last id, as `Last-Event-ID` or `after`, to go on without loss."""
+        filters = population, behavior, context or None, status
+        return FlipStream(client.subscribe(*filters, from_beginning=from_beginning, after=last_event_id or after))
+
+    return api
+
+
+def _events(body: bytes) -> list[Any]:
+    """Each stays as it was written, so that it is judged just as a Kafka record would be."""
+    if not body.lstrip().startswith(b"["):
+        return [msgspec.Raw(body)]
+    try:
+        return msgspec.json.decode(body, type=list[msgspec.Raw])
+    except (ValueError, RecursionError) as error:
+        raise InvalidEvent(f"body: is not a JSON array ({error})") from None
