@@ -23,6 +23,10 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, self.commands[name].get_short_help_str(200)) for name in _COMMANDS])
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)

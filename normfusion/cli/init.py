@@ -10,7 +10,10 @@ from normfusion.cli import options
 @options.events_file
 @options.reading
 def init(file: BufferedReader, how: options.Given) -> None:
-    """Draft the mapping for a table or a survey export: normfusion init survey.csv > survey.toml"""
+    """Draft the mapping for a table or a survey export.
+
+    For example: normfusion init survey.csv > survey.toml
+    """
     from normfusion.cli.output import note
     from normfusion.cli.reading import data_file
     from normfusion.files.draft import draft, widest_text

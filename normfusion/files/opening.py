@@ -1,6 +1,7 @@
 """From a file's name to its reader."""
 
 import gzip
+import re
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from normfusion.files.mapping import Mapping
 from normfusion.files.tables import Score, Table, read_delimited, read_workbook
 from normfusion.files.tabular import TableEvents, header_score
 
-_KINDS = {"csv": "csv", "tsv": "csv", "tab": "csv", "xlsx": "xlsx", "xlsm": "xlsx", "jsonl": "jsonl", "ndjson": "jsonl"}
+_KINDS = {"csv": "csv", "tsv": "csv", "tab": "csv", "xlsx": "xlsx", "xlsm": "xlsx"}
 _ITEMS_AT_ONCE = 20_000
 
 
@@ -28,12 +29,14 @@ class DataFile:
         self._stream: Any = gzip.GzipFile(fileobj=stream) if name.lower().endswith(".gz") else stream
         ending = kind or PurePath(name.lower().removesuffix(".gz")).suffix[1:]
         with self._naming_the_file():
-            self._kind = _KINDS.get(ending) or self._kind_by_start(ending == "json")
+            self._kind = _KINDS.get(ending) or self._kind_by_start("json" in ending)
         self.unit = {"jsonl": "line", "json": "item"}.get(self._kind, "row")
 
     def _kind_by_start(self, is_json: bool) -> str:
-        start = self._stream.peek(4096).removeprefix(BOM_UTF8).lstrip()[:1]
-        return "json" if start == b"[" else "jsonl" if is_json or start in (b"{", b"") else "csv"
+        start = self._stream.peek(4096).removeprefix(BOM_UTF8).lstrip()
+        if re.match(rb"\[\s*([]{]|$)", start):
+            return "json"
+        return "jsonl" if is_json or start[:1] in b"{[" else "csv"
 
     def events(self) -> Iterator[Lines]:
         with self._naming_the_file():

@@ -2,12 +2,15 @@
 
 import csv
 import io
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from itertools import chain, islice
-from typing import IO
+from typing import IO, Any
+from zipfile import BadZipFile
 
+from normfusion.analysis.nearest import unknown
 from normfusion.errors import InvalidFile
 from normfusion.fields import MAX_RECORD_BYTES
 from normfusion.files.mapping import Mapping, spelled
@@ -60,28 +63,34 @@ def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 
 def read_workbook(stream: IO[bytes], mapping: Mapping, score: Score) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    """By openpyxl, because the quicker readers turn a cell such as #DIV/0! into a blank one."""
+    from openpyxl import load_workbook
 
-    def rows(name: str, most: int | None = None) -> Iterator[Row]:
-        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=most)
-        return enumerate((list(map(_as_typed, row)) for row in cells), 1)
+    def rows(name: str) -> Iterator[Row]:
+        sheets[name].reset_dimensions()  # some programs write them wrong
+        return enumerate((list(map(_as_typed, row)) for row in sheets[name].iter_rows(values_only=True)), 1)
 
+    def fit(name: str) -> int:
+        return max((score(list(map(spelled, row))) for _, row in islice(rows(name), _LOOK_AHEAD)), default=0)
+
+    warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it does not know
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-        names = [mapping.sheet] if mapping.sheet else book.sheet_names
-        fits = {n: max((score(list(map(spelled, row))) for _, row in rows(n, _LOOK_AHEAD)), default=0) for n in names}
-        best = [name for name in names if fits[name] == max(fits.values())]
-        if len(best) > 1 and fits[best[0]]:
-            raise InvalidFile(f"has several sheets that fit ({', '.join(best)}): choose one with --sheet")
-        return _table(rows(best[0]), mapping, score)
-    except CalamineError as error:
-        raise InvalidFile(f"cannot be read as a workbook ({error})") from None
+        book = load_workbook(io.BytesIO(stream.read()), read_only=True, data_only=True)
+        sheets: dict[str, Any] = {each.title: each for each in book.worksheets}
+        fits = {name: fit(name) for name in sheets if mapping.sheet in (None, name)}
+    except (BadZipFile, OSError, KeyError, ValueError, SyntaxError) as error:
+        raise InvalidFile(f"cannot be read as an xlsx workbook ({error})") from None
+    if not (best := [name for name in fits if fits[name] == max(fits.values())]):
+        raise InvalidFile("has " + unknown("sheet", str(mapping.sheet), sheets))
+    if len(best) > 1 and fits[best[0]]:
+        raise InvalidFile(f"has several sheets that fit ({', '.join(best)}): choose one with --sheet")
+    return _table(rows(best[0]), mapping, score)
 
 
 def _as_typed(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
+    return cell.isoformat() if isinstance(cell, date) else "" if cell is None else str(cell)
 
 
 def _table(rows: Iterator[Row], mapping: Mapping, score: Score) -> Table:

@@ -76,6 +76,7 @@ SAVED = {
     "with notes.csv": delimited([[*HEADER, "Meta: notes", ""], [*ROWS[0], "two\nlines"], ROWS[1]]),
     "packed.CSV.gz": gzip.compress(delimited([HEADER, *ROWS])),
     "array.json": b"\xef\xbb\xbf" + json.dumps(EVENTS, indent=2).encode(),
+    "array.jsonl": json.dumps(EVENTS, indent=2).encode(),
     "array.json.gz": gzip.compress(json.dumps(EVENTS).encode()),
     "book.xlsx": workbook([["Notes"]], [["A title"], [], *with_cells(0.9, datetime(2027, 1, 13, 10), T0)]),
 }
@@ -111,6 +112,7 @@ def test_the_same_result_as_clean_json_lines(command, name):
         ("a.csv", delimited([HEADER, *ROWS]).decode().encode("cp1252"), "--encoding"),
         ("a.csv", b"", "is empty"),
         ("a.csv.gz", gzip.compress(delimited([HEADER, *ROWS]))[:-12], "gzip"),
+        ("a.xlsx", workbook(with_cells("#DIV/0!", T0, T0)), "row 2: reliability:"),
         ("a.xlsx", b"not a workbook", "workbook"),
         ("a.xlsx", workbook([HEADER, *ROWS], [HEADER, *ROWS]), "--sheet"),
         ("a.json", b'[{"speaker": 1}, ', "not a JSON array"),

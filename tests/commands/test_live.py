@@ -49,6 +49,7 @@ def test_send_lists_bad_lines_and_sends_nothing_unless_asked_to_skip(common):
 def test_watch_prints_flips_as_they_happen_and_stops_quietly(common):
     command = [*NORMFUSION, "watch", "--population", "live", "--status", "omissible"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
     with subprocess.Popen(command, env=os.environ | common.variables(), **pipes) as watch:
         assert "Watching" in watch.stderr.readline() and "flip" in watch.stdout.readline()
         common.produce([said(population="dead"), said(population="live", status="optional")], partition=0)
