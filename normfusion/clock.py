@@ -18,7 +18,7 @@ class Clock:
 
     def __init__(self, lead: float) -> None:
         self._lead = lead
-        self._latest: dict[str, int] = {}  # by speaker, while not yet in the past
+        self._latest: dict[bytes, int] = {}  # by speaker, while not yet in the past
 
     def stamp(self, rows: Rows) -> dict[int, int]:
         """Fill in the missing times, and return them by the rows' `offset`."""
@@ -44,7 +44,7 @@ class Clock:
                 tied.add(index)
             times[index] = latest[speaker] = stamp
         if tied:
-            keys = [rows.frames[each] for each in rows.frame.tolist()]
+            keys = rows.keys()
             last_words = dict(zip(zip(speakers, keys, strict=True), indexes, strict=True))
             for index, speaker in {
                 index: speaker for (speaker, _), index in last_words.items() if index in tied

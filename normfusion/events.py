@@ -1,7 +1,6 @@
 """The events of the `testimony` topic. This is the one place where their schema is written.
 
-The types also carry msgspec's constraints, because `fold.decoding` derives a quicker decoder from `Testimony`.
-That decoder may be stricter than the model, which judges whatever it refuses.
+The types also carry msgspec's constraints, because `fold.decoding` derives quicker decoders from the models.
 """
 
 from datetime import datetime
@@ -21,10 +20,7 @@ Id = Annotated[Text | Integer, Field(description="a string or an integer")]
 OptionalId = Annotated[Text | Integer | None, Field(description="a string or an integer")]
 Name = Annotated[Text, Field(description="a string")]
 OptionalName = Annotated[Text | None, Field(description="a string")]
-Population = Annotated[
-    Text | Annotated[tuple[Text, ...], Meta(max_length=8)],  # a wider fan-out is for the model to check
-    Field(description="a name or a list of names"),
-]
+Population = Annotated[Text | tuple[Text, ...], Field(description="a name or a list of names")]
 Context = Annotated[Text | tuple[Text, ...] | None, Field(description="a condition or a list of conditions")]
 Reliability = Annotated[Share | None, Field(description="a number from 0 to 1")]
 Mass = Annotated[dict[Text, Share] | None, Field(description="an object of statuses, each with a number from 0 to 1")]
@@ -45,12 +41,10 @@ class _Event(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     @model_validator(mode="after")
     def _check_fields(self) -> Self:
-        check(self)
+        for field, rule in _RULES:
+            if (value := vars(self).get(field)) is not None:
+                rule(value)
         return self
-
-    def reach(self) -> tuple[int, int]:
-        """How many frames the event names, and how long their names are together."""
-        return 0, 0
 
 
 class _Placed(_Event, frozen=True):
@@ -59,7 +53,7 @@ class _Placed(_Event, frozen=True):
 
     @model_validator(mode="after")
     def _check_reach(self) -> Self:
-        frames, size = self.reach()
+        frames, size = self._reach()
         field = "answers" if len(getattr(self, "answers", ())) ** 2 > frames else "population"
         if frames > fields.MAX_FRAMES:
             raise InvalidEvent(f"{field}: the event reaches {frames:,} frames; the limit is {fields.MAX_FRAMES:,}")
@@ -68,7 +62,8 @@ class _Placed(_Event, frozen=True):
             raise InvalidEvent(f"{field}: the event's frame keys add up to {size:,} characters; the limit is {limit:,}")
         return self
 
-    def reach(self) -> tuple[int, int]:
+    def _reach(self) -> tuple[int, int]:
+        """How many frames the event names, and how long their names are together."""
         populations, behaviors = fields.populations(self.population), self._behaviors()
         frames = len(populations) * len(behaviors)
         names = len("".join(populations)) * len(behaviors) + len("".join(behaviors)) * len(populations)
@@ -113,18 +108,11 @@ class Endorsement(_Placed, frozen=True):
     discourse: OptionalName = None
 
     def _behaviors(self) -> list[str]:
-        if not self.answers:
-            raise InvalidEvent("answers: is empty")
-        behaviors: dict[str, str] = {}
-        for given in self.answers:
-            if (first := behaviors.setdefault(fields.name("answers", given), given)) != given:
-                raise InvalidEvent(f"answers: {fields.shown(first)} and {fields.shown(given)} are one behavior")
-        return list(behaviors)
+        return fields.behaviors(self.answers)
 
     @model_validator(mode="after")
     def _check_status(self) -> Self:
-        if fields.status("status", self.status) == "unknown":
-            raise InvalidEvent("status: an endorsement cannot be of `unknown`; answer null instead")
+        fields.endorsed(self.status)
         return self
 
 
@@ -148,13 +136,6 @@ class Erasure(_Event, frozen=True):
 
 
 Event = Testimony | Endorsement | Retraction | Erasure
-
-
-def check(event: object) -> None:
-    """Apply the rule of each field that `event` has."""
-    for field, rule in _RULES:
-        if (value := getattr(event, field, None)) is not None:
-            rule(value)
 
 
 _RULES: list[tuple[str, Any]] = [

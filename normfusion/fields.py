@@ -5,7 +5,7 @@ The event models and the batch path both call these, so they cannot disagree.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -71,7 +71,7 @@ def conditions(value: str | Sequence[str] | None) -> list[str]:
 
 def status(field: str, value: str) -> str:
     """One of the six statuses, or `unknown`."""
-    spelled = name(field, value)
+    spelled = value if value in MASKS else name(field, value)
     if (found := SYNONYMS.get(spelled, spelled)) in MASKS:
         return found
     raise InvalidEvent(f"{field}: {shown(value)} is not one of {', '.join(MASKS)}")
@@ -84,6 +84,23 @@ def status_or_mass(given: str | None, has_mass: bool) -> str | None:
     if given is not None and has_mass:
         raise InvalidEvent("status: cannot be given together with `mass`")
     return None if given is None else status("status", given)
+
+
+def endorsed(given: str) -> str:
+    if (found := status("status", given)) == "unknown":
+        raise InvalidEvent("status: an endorsement cannot be of `unknown`; answer null instead")
+    return found
+
+
+def behaviors(answers: Iterable[str]) -> list[str]:
+    """Those that an endorsement answers on."""
+    found: dict[str, str] = {}
+    for given in answers:
+        if (first := found.setdefault(name("answers", given), given)) != given:
+            raise InvalidEvent(f"answers: {shown(first)} and {shown(given)} are one behavior")
+    if not found:
+        raise InvalidEvent("answers: is empty")
+    return list(found)
 
 
 def masses(value: Mapping[str, float]) -> list[float]:

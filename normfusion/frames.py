@@ -65,5 +65,5 @@ def key_filter(behavior: str | None, context: str | Iterable[str] | None) -> Cal
     return lambda key: middle in key and key.endswith(tail)
 
 
-def partition_of(key: str, partitions: int) -> int:
-    return zlib.crc32(key.encode()) % partitions
+def partitions_of(keys: Iterable[str], partitions: int) -> list[int]:
+    return [checksum % partitions for checksum in map(zlib.crc32, map(str.encode, keys))]

@@ -14,9 +14,12 @@ from xxhash import xxh3_128_hexdigest
 from normfusion.clock import Clock
 from normfusion.fields import MAX_RECORD_BYTES
 from normfusion.fold.route import route
-from normfusion.fold.rows import Rows
+from normfusion.fold.rows import Gathering, Rows
+from normfusion.fold.texts import decoded
 from normfusion.settings import Settings
 from normfusion.theory.evidence import Integers
+
+_GATHERED_BYTES = 16 << 20
 
 
 @dataclass(slots=True)
@@ -35,8 +38,7 @@ class Admitted:
         return np.flatnonzero(np.diff(self.rows.offset, prepend=-1))
 
     def valid_ids(self) -> list[str]:
-        ids: list[str] = self.rows.id[self.first_rows()].tolist()
-        return ids
+        return decoded(self.rows.id[self.first_rows()])
 
     def valid(self) -> list[int]:
         indexes: list[int] = self.rows.offset[self.first_rows()].tolist()
@@ -53,16 +55,22 @@ class Intake:
         self._clock = Clock(lead)
 
     def admit(self, records: Sequence[bytes]) -> Iterator[Admitted]:
-        make_id = cache(lambda index: self._make_id(records[index]))
-        ids: dict[int, str] = {}
-        for rows, errors in route(records, self._settings, lambda index: ids.setdefault(index, make_id(index))):
-            if overfull := [index for index, id in ids.items() if len(with_id(records[index], id)) > MAX_RECORD_BYTES]:
-                errors |= dict.fromkeys(
-                    overfull, f"record: with an id, is over the limit of {MAX_RECORD_BYTES >> 10} KiB"
-                )
-                rows = rows.take(np.flatnonzero(~np.isin(rows.offset, overfull)))
-            yield Admitted(rows, errors, dict(ids), self._clock.stamp(rows))
-            ids.clear()
+        make_id = cache(lambda index: self._make_id(records[index]))  # `route` may ask twice
+        gathering, ids, errors = Gathering(_GATHERED_BYTES), dict[int, str](), dict[int, str]()
+        for piece, refused in route(records, self._settings, lambda index: ids.setdefault(index, make_id(index))):
+            errors |= refused
+            if rows := gathering.add(piece):
+                yield self._admitted(records, rows, errors, dict(ids))
+                errors = {}
+                ids.clear()
+        yield self._admitted(records, gathering.flush(), errors, ids)
+
+    def _admitted(self, records: Sequence[bytes], rows: Rows, errors: dict[int, str], ids: dict[int, str]) -> Admitted:
+        longest = [index for index in ids if len(records[index]) > MAX_RECORD_BYTES // 2]
+        if overfull := [index for index in longest if len(with_id(records[index], ids[index])) > MAX_RECORD_BYTES]:
+            errors |= dict.fromkeys(overfull, f"record: with an id, is over the limit of {MAX_RECORD_BYTES >> 10} KiB")
+            rows = rows.take(np.flatnonzero(~np.isin(rows.offset, overfull)))
+        return Admitted(rows, errors, ids, self._clock.stamp(rows))
 
     def _make_id(self, record: bytes) -> str:
         if not self._repeatable:

@@ -123,9 +123,8 @@ class Partition:
                 changes = await self._changes(position, blocks.rows)
                 metrics.NEWS.inc(news := len(changes.news) if changes else 0)
                 metrics.REPEATS.inc(len(blocks.rows) - news)
-            gains = (len(changes.flips), len(changes.debuts), changes.counted) if changes else ()
-            reached = position.moved(blocks.end, blocks.checksum, *gains, erasures=erasure is not None)
-            await self._state.commit(position, reached, changes, erasure)
+            to = msgspec.structs.replace(position, offset=blocks.end, checksum=blocks.checksum)
+            reached = await self._state.commit(position, to, changes, erasure)
             if changes:
                 await self._publisher.publish(changes.flips, reached.serial)
 

@@ -15,8 +15,10 @@ from normfusion.store.position import Position
 SINCE = "since"
 """A block's header: the timestamp of the first event routed with it."""
 
-FETCH_BYTES = 4 << 20
-_RUN_ROWS, _RUN_CHARACTERS = 32_000, 8_000_000  # a commit blocks Redis for as long as its run is large
+FETCH_BYTES = 8 << 20
+# A run's cost in Redis, for which every reader waits, goes mostly by its frames. The larger the run, the fewer times a
+# frame is written.
+_RUN_ROWS, _RUN_FRAMES, _RUN_BYTES = 120_000, 6000, 24 << 20
 _IDLE_SECONDS = 1
 
 
@@ -67,8 +69,9 @@ class RecordReader:
     def _take_run(self, offset: int) -> Blocks:
         since = dict(self._fetched[0].headers).get(SINCE)
         parts: list[Rows] = []
-        rows = characters = 0
-        while self._fetched and rows < _RUN_ROWS and characters < _RUN_CHARACTERS:
+        frames: set[str] = set()
+        rows = size = 0
+        while self._fetched and rows < _RUN_ROWS and len(frames) < _RUN_FRAMES and size < _RUN_BYTES:
             record = self._fetched[0]
             if record.offset != offset:
                 raise self._halt(f"has lost the block at offset {offset}")
@@ -77,8 +80,8 @@ class RecordReader:
                 if parts and (part.is_erasure or parts[0].is_erasure):  # an erasure is a run of its own
                     break
                 parts.append(part)
-                rows += len(part)
-                characters += part.characters()
+                frames.update(part.frames)
+                rows, size = rows + len(part), size + part.size()
             last, offset = self._fetched.popleft(), offset + 1
         self._at = offset, _checksum(last)
         return Blocks(concatenate(parts) if parts else None, *self._at, int(since) if since else None)

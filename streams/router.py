@@ -4,20 +4,21 @@ Input offsets are committed only once the blocks and the rejections are acknowle
 are routed again, with the same ids, and the fold counts them once.
 """
 
+import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
 from aiokafka import TopicPartition
 
 from normfusion.errors import Halted
 from normfusion.fields import LATEST_MS
 from normfusion.fold.blocks import blocks_by_partition
 from normfusion.fold.route import route
-from normfusion.fold.rows import NO_TIME, integers
+from normfusion.fold.rows import NO_TIME, Gathering, Rows, integers
 from normfusion.kafka.reader import Batch, Offsets, OutOfRange, Reader, Record
 from normfusion.kafka.rejections import RejectedRecord
 from normfusion.kafka.sender import Sender
+from normfusion.settings import Settings
 from streams import metrics
 from streams.duty import Duty
 from streams.establish import read_charter
@@ -26,8 +27,9 @@ from streams.pipeline import Pipeline
 from streams.record import SINCE
 from streams.rejecting import reject
 
-_FETCH_BYTES = 2 << 20
-_PIECE_BYTES, _PIECE_RECORDS = 8 << 20, 32_000
+_FETCH_BYTES = 4 << 20
+_PIECE_BYTES, _PIECE_RECORDS = 4 << 20, 1000
+_GATHERED_BYTES = 16 << 20
 
 
 @dataclass(slots=True)
@@ -35,11 +37,19 @@ class _Piece:
     """Records to route at once."""
 
     records: list[Record] = field(default_factory=list)
-    values: list[bytes | None] = field(default_factory=list)
     partitions: list[int] = field(default_factory=list)
-    size: int = 0
 
-    def make_id(self, index: int) -> str:
+    def routed(self, settings: Settings) -> Iterator[tuple[Rows, dict[int, str]]]:
+        """Rows get their place in Kafka, and their record's timestamp if they have no time."""
+        partitions, offsets = integers(self.partitions), integers([record.offset for record in self.records])
+        for rows, errors in route([record.value for record in self.records], settings, self._make_id):
+            index, timeless = rows.offset, rows.time == NO_TIME
+            rows.partition, rows.offset = partitions[index], offsets[index]
+            timestamps = integers([self.records[each].timestamp for each in index[timeless].tolist()])
+            rows.time[timeless] = timestamps.clip(0, LATEST_MS)
+            yield rows, errors
+
+    def _make_id(self, index: int) -> str:
         """The timestamp tells this record from one at the same offset of a later topic."""
         record = self.records[index]
         return f"{record.timestamp}-{self.partitions[index]}-{record.offset}"
@@ -61,8 +71,7 @@ class Router:
                 except OutOfRange as error:
                     raise _lost_input(error) from None
                 async with duty.busy:
-                    for piece in _pieces(fetched):
-                        await self._route(piece, sender)
+                    await self._route(fetched, sender)
                     await sender.acknowledged()
                     if (positions := await reader.positions()) != routed:
                         self._pipeline.group.commit_soon(routed := positions)
@@ -89,46 +98,49 @@ class Router:
         await group.commit(offsets)
         return offsets
 
-    async def _route(self, piece: _Piece, sender: Sender) -> None:
-        pipeline, records = self._pipeline, piece.records
-        partitions, offsets = np.array(piece.partitions), integers([record.offset for record in records])
-        since = [(SINCE, b"%d" % records[0].timestamp)]
-        for rows, errors in route(piece.values, pipeline.settings, piece.make_id):
-            index = rows.offset
-            rows.partition, rows.offset = partitions[index], offsets[index]
-            timeless = rows.time == NO_TIME
-            rows.time[timeless] = integers([records[each].timestamp for each in index[timeless].tolist()]).clip(
-                0, LATEST_MS
-            )
-            for number, block in blocks_by_partition(rows, pipeline.charter.partitions):
-                await sender.send(TopicPartition(pipeline.topics.record.name, number), [(None, None, block, since)])
-            if errors:
-                await reject(sender, pipeline.topics, piece.partitions[0], self._rejections(piece, errors))
-        metrics.EVENTS.inc(len(records))
+    async def _route(self, fetched: dict[TopicPartition, list[Batch]], sender: Sender) -> None:
+        pipeline, gathering, since = self._pipeline, Gathering(_GATHERED_BYTES), 0
+        for piece in _pieces(fetched):
+            since = since or piece.records[0].timestamp
+            rejections: list[RejectedRecord] = []
+            for rows, errors in piece.routed(pipeline.settings):
+                rejections += [self._rejected(piece, index, errors[index]) for index in sorted(errors)]
+                await self._send(gathering.add(rows), since, sender)
+            if rejections:
+                await reject(sender, pipeline.topics, piece.partitions[0], rejections)
+            metrics.EVENTS.inc(len(piece.records))
+            await asyncio.sleep(0)  # the partitions' replies are waiting
+        await self._send(gathering.flush(), since, sender)
 
-    def _rejections(self, piece: _Piece, errors: dict[int, str]) -> Iterator[RejectedRecord]:
-        for index in sorted(errors):
-            source = TopicPartition(self._pipeline.topics.testimony.name, piece.partitions[index])
-            record = piece.records[index]
-            yield RejectedRecord(source, record.offset, record.key, record.value, errors[index])
+    async def _send(self, rows: Rows | None, since: int, sender: Sender) -> None:
+        for number, block in blocks_by_partition(rows, self._pipeline.charter.partitions) if rows else ():
+            partition = TopicPartition(self._pipeline.topics.record.name, number)
+            await sender.send(partition, [(None, None, block, [(SINCE, b"%d" % since)])])
+
+    def _rejected(self, piece: _Piece, index: int, error: str) -> RejectedRecord:
+        source, record = (
+            TopicPartition(self._pipeline.topics.testimony.name, piece.partitions[index]),
+            piece.records[index],
+        )
+        return RejectedRecord(source, record.offset, record.key, record.value, error)
 
 
 def _pieces(fetched: dict[TopicPartition, list[Batch]]) -> Iterator[_Piece]:
-    """Decompress no more than one piece at a time."""
-    piece = _Piece()
+    """Small batches are joined, and no more than one piece is decompressed at a time."""
+    piece, size = _Piece(), 0
     for partition, batches in fetched.items():
         for batch in batches:
-            records = batch.records()
-            values = [record.value for record in records]
-            piece.records += records
-            piece.values += values
+            piece.records += (records := batch.records())
             piece.partitions += [partition.partition] * len(records)
-            piece.size += sum(map(len, filter(None, values)))
-            if piece.size >= _PIECE_BYTES or len(piece.records) >= _PIECE_RECORDS:
+            if len(piece.records) >= _PIECE_RECORDS or (size := size + _size(records)) >= _PIECE_BYTES:
                 yield piece
-                piece = _Piece()
+                piece, size = _Piece(), 0
     if piece.records:
         yield piece
+
+
+def _size(records: list[Record]) -> int:
+    return sum([len(record.value or b"") for record in records])
 
 
 def _lost_input(error: OutOfRange) -> Halted:

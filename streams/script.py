@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from importlib.resources import files
+from itertools import chain
 
 from normfusion.store.connection import Store
+from normfusion.store.keys import Keys
 from normfusion.store.position import Position
 
-_MOST_ARGUMENTS = 4000  # Lua passes at most 8,000 values to one call; this is even, so pairs stay together
+_MOST_ARGUMENTS = 2000  # Lua passes at most 8,000 values to one call; this is even, so pairs stay together
 
 
 def _source(name: str, flags: str = "") -> bytes:
@@ -22,26 +24,35 @@ class Moved(Exception):
 
 
 class Script:
-    def __init__(self, cursor_key: str, position: Position) -> None:
-        self._keys = {cursor_key: 1}
+    def __init__(self, store: Store, keys: Keys, position: Position) -> None:
+        self._store = store
+        self._keys: dict[str | bytes, int] = {keys.position: 1}
         self._arguments: list[bytes | str | int] = [position.stored()]
 
     def add(self, command: str, key: str | None, arguments: Sequence[bytes]) -> None:
         """No argument may be empty."""
-        place = self.declare(key) if key and arguments else 0
         for start in range(0, len(arguments), _MOST_ARGUMENTS):
             some = arguments[start : start + _MOST_ARGUMENTS]
+            place = self._declare(key) if key else 0
             self._arguments += command, place, b"c%d" * len(some) % tuple(map(len, some)), b"".join(some)
 
-    def declare(self, key: str) -> int:
+    def add_for_keys(self, command: str, keys: Sequence[bytes], values: Sequence[bytes] | None = None) -> None:
+        """For many keys, each perhaps with a value."""
+        self.add(command, None, keys if values is None else pairs(keys, values))
+        if self._store.cluster:  # so that the script waits out a migration of its slot, and never fails halfway
+            for key in keys:
+                self._declare(key)
+
+    def _declare(self, key: str | bytes) -> int:
         return self._keys.setdefault(key, len(self._keys) + 1)
 
-    async def run(self, store: Store, source: bytes) -> list[list[bytes]]:
-        with store.reaching():
-            replies = await store.redis.eval(source, len(self._keys), *self._keys, *self._arguments)
+    async def run(self, source: bytes) -> list[bytes]:
+        """The commands' replies, end to end."""
+        with self._store.reaching():
+            replies = await self._store.redis.eval(source, len(self._keys), *self._keys, *self._arguments)
         if replies is None:
             raise Moved
-        return list(replies)
+        return list(chain.from_iterable(replies))
 
 
 def pairs(firsts: Sequence[bytes], seconds: Sequence[bytes]) -> list[bytes]:

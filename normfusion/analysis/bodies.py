@@ -19,7 +19,7 @@ _AT_ONCE = 50_000
 
 def said_by(ledger: Rows, speakers: set[str]) -> Rows:
     """Their testimony, and all that is not testimony."""
-    theirs = np.fromiter(map(speakers.__contains__, ledger.speaker.tolist()), bool)
+    theirs = np.fromiter(map(speakers.__contains__, ledger.speakers()), bool)
     return ledger.take(np.flatnonzero(theirs | ~is_testimony(ledger.claim)))
 
 
@@ -32,7 +32,7 @@ def counted(ledger: Rows, rules: Rules) -> Rows:
     if rules.policy == "every":
         return body
     voice, _ = distinct(zip(body.frame.tolist(), body.speaker.tolist(), strict=True))
-    ranks = zip(body.time.tolist(), body.id.tolist(), range(len(body)), voice.tolist(), strict=True)
+    ranks = zip(body.time.tolist(), body.ids(), range(len(body)), voice.tolist(), strict=True)
     return body.take(np.sort(integers({voice: row for _, _, row, voice in sorted(ranks)}.values())))
 
 
@@ -64,7 +64,7 @@ def set_recency(frame: Frame, body: Rows, rules: Rules, schedule: Recency) -> No
 
 def mark_missing(frames: Sequence[Frame], bodies: Sequence[Rows], speakers: Sequence[str], require_all: bool) -> None:
     for frame, body in zip(frames, bodies, strict=True):
-        heard = set(body.speaker.tolist())
+        heard = set(body.speakers())
         frame.missing = [speaker for speaker in speakers if speaker not in heard]
         if require_all:
             frame.enough_evidence = not frame.missing

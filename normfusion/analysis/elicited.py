@@ -86,7 +86,7 @@ def _positions(body: Rows, status: Status) -> tuple[dict[Context, dict[str, list
     names, wanted = list(map(split_key, body.frames)), MASKS[status]
     lists: defaultdict[tuple[Context, str], dict[str, int]] = defaultdict(dict)
     people: defaultdict[Context, set[str]] = defaultdict(set)
-    columns = body.time.tolist(), body.frame.tolist(), body.speaker.tolist(), body.claim["status"].tolist()
+    columns = body.time.tolist(), body.frame.tolist(), body.speakers(), body.claim["status"].tolist()
     for time, frame, speaker, said in sorted(zip(*columns, strict=True)):
         _, behavior, context = names[frame]
         if said in (wanted, complement(wanted), MASKS["unknown"]):

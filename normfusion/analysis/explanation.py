@@ -11,6 +11,7 @@ from normfusion.analysis.bodies import counted
 from normfusion.fold.memory import MemoryFold
 from normfusion.fold.rows import Rows
 from normfusion.fold.spelling import as_events
+from normfusion.fold.texts import encoded
 from normfusion.results import Flip, Frame, Interval
 from normfusion.theory.calculus import derive
 from normfusion.theory.evidence import CLAIM, ERASURE, Integers, weigh
@@ -60,7 +61,7 @@ def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: f
     body = counted(ledger, rules)
     testimonies = weigh(body.claim, rules.doubt)
     total = testimonies.sum(axis=1, keepdims=True)
-    speakers = Counter(body.speaker.tolist())
+    speakers = Counter(body.speakers())
     erasures = np.flatnonzero(ledger.claim["status"] == ERASURE)
     last_flips, cause = _last_flips(ledger, rules, erasures[-1] + 1 if len(erasures) else 0, frame.version)
     return Explanation(
@@ -103,6 +104,6 @@ def _last_flips(ledger: Rows, rules: Rules, start: int, version: int) -> tuple[l
         return [], None
     final, shift = last[-1], version - last[-1].version
     together = [each for each in last if (each.cause, each.count, each.time) == (final.cause, final.count, final.time)]
-    causes = np.flatnonzero((part.id == np.array([final.cause], object)) & (part.time == final.time))
+    causes = np.flatnonzero((part.id == encoded(final.cause)) & (part.time == final.time))
     renumbered = [msgspec.structs.replace(each, version=each.version + shift) for each in together]
     return renumbered, next(as_events(part.take(causes[-1:])))

@@ -229,7 +229,7 @@ class Questions(ABC):
 
     async def speakers(self, keys: Sequence[str]) -> set[str]:
         """Those whose testimony counts in the frames with these keys."""
-        return set((await self._body(keys)).speaker.tolist())
+        return set((await self._body(keys)).speakers())
 
     async def _no_speaker(self, keys: Sequence[str], names: Sequence[str]) -> Exception:
         if not names:

@@ -12,16 +12,14 @@ class Erasing:
     """One erasure on its way through the ledgers."""
 
     def __init__(self, erasure: Rows) -> None:
-        self._speaker, self.time = erasure.speaker[0], int(erasure.time[0])
+        self._speaker, self.time = erasure.speaker.tolist()[0], int(erasure.time[0])
         (self.digest,) = heard.as_keys(heard.digests([self._speaker]))
         self._found: list[Rows] = []
         self._ids: set[tuple[str, str]] = set()
 
     def scan(self, page: Rows) -> NDArray[np.bool_] | None:
         """Which rows may stay, or None for all. Each ledger must come in its own order."""
-        going = (
-            (page.speaker == np.array([self._speaker], object)) & (page.time <= self.time) & is_testimony(page.claim)
-        )
+        going = (page.speaker == self._speaker) & (page.time <= self.time) & is_testimony(page.claim)
         if going.any():
             self._found.append(found := page.take(np.flatnonzero(going)).compact())
             self._ids.update(found.places())
@@ -36,7 +34,7 @@ class Erasing:
         rows = concatenate(self._found)
         places = rows.places()
         rows = rows.take(integers(sorted(range(len(rows)), key=places.__getitem__)))
-        rows.claim, rows.speaker[:], rows.discourse[:], rows.time[:] = np.zeros(len(rows), CLAIM), "-", "", self.time
+        rows.claim, rows.time[:] = np.zeros(len(rows), CLAIM), self.time
         return rows
 
 
@@ -67,5 +65,6 @@ def as_one_step(erasure: Rows, news: Rows, order: Integers, change: Integers) ->
     """Merge each frame's retractions into one step, whose cause is the erasure. It is all that the ledger keeps."""
     firsts = np.flatnonzero(np.diff(news.frame, prepend=-1))
     marks = news.take(firsts)
-    marks.id[:], marks.claim["status"] = erasure.id[0], ERASURE
+    marks.id, marks.claim["status"] = erasure.id.repeat(len(marks)), ERASURE
+    marks.speaker = marks.discourse = np.zeros(len(marks), "S1")
     return marks, order[firsts], np.add.reduceat(change, firsts, axis=1)

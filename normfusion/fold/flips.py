@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normfusion.fold.documents import rounded
-from normfusion.fold.rows import Rows, strings
+from normfusion.fold.rows import Rows
 from normfusion.frames import split_key
 from normfusion.results import Flip
 from normfusion.theory.consensus import consensus
@@ -41,7 +41,7 @@ class Flips(msgspec.Struct, array_like=True):
         bounds = *intervals(fused_mass(evidence)), *consensus(evidence)
         for name, bound in zip(("belief", "plausibility", "alpha", "beta"), bounds, strict=True):
             numbers[name] = rounded(bound[status, np.arange(len(causes))])
-        return cls(strings(causes.frames)[causes.frame].tolist(), causes.id.tolist(), numbers.tobytes())
+        return cls(causes.keys(), causes.ids(), numbers.tobytes())
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:

@@ -1,6 +1,6 @@
 """Which rows are news. Within a frame an id counts once, for ever, and a retraction is final.
 
-What was heard of an id is an *entry*, kept under a 128-bit digest of the frame and the id.
+What was heard of an id is an *entry*. Its key is a 128-bit digest of the frame and the id.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,12 +19,13 @@ Entries = NDArray[np.void]
 
 ENTRY = np.dtype([("speaker", "<u8", 2), ("time", "<i8"), ("claim", CLAIM)])
 _STATUS_AT = ENTRY.itemsize - CLAIM.itemsize
+_WHOLE_CLAIM = f"V{CLAIM.itemsize}"  # numpy copies a claim far quicker as bytes than field by field
 
 _FRAME_SEED = 1  # so that swapping a frame key with an id gives another digest
 
 
-def digests(texts: Iterable[str]) -> Digests:
-    return as_digests(map(xxh3_128_digest, map(str.encode, texts)))
+def digests(texts: Iterable[bytes]) -> Digests:
+    return as_digests(map(xxh3_128_digest, texts))
 
 
 def frame_digests(frames: Iterable[str]) -> Digests:
@@ -32,7 +33,7 @@ def frame_digests(frames: Iterable[str]) -> Digests:
 
 
 def as_digests(packed: Iterable[bytes]) -> Digests:
-    return np.frombuffer(b"".join(packed), "<u8").reshape(-1, 2)
+    return np.fromiter(packed, "S16").view("<u8").reshape(-1, 2)
 
 
 def as_keys(digests: Digests) -> list[bytes]:
@@ -54,7 +55,7 @@ def entries_of(rows: Rows) -> Entries:
     entries = np.empty(len(rows), ENTRY)
     entries["speaker"] = digests(rows.speaker.tolist())
     entries["time"] = rows.time
-    entries["claim"].view(f"V{CLAIM.itemsize}")[:] = rows.claim.view(f"V{CLAIM.itemsize}")  # quicker than by field
+    entries["claim"].view(_WHOLE_CLAIM)[:] = rows.claim.view(_WHOLE_CLAIM)
     return entries
 
 
@@ -91,16 +92,30 @@ def sift(keys: Digests, entries: Entries, heard: dict[bytes, bytes]) -> News:
 
 def _may_recur(keys: Digests, heard: dict[bytes, bytes]) -> Integers:
     """Every row whose key is stored or stands twice in the run, and by chance a few more. The rest are plainly new."""
-    prefixes = np.concatenate([keys[:, 0], as_digests(heard)[:, 0]])
-    slots = (prefixes % np.uint64(16 * len(prefixes))).astype(np.int64)
-    return np.flatnonzero(np.bincount(slots)[slots[: len(keys)]] > 1)
+    ours = fingerprints(keys)
+    ranked = np.sort(np.concatenate([ours, fingerprints(as_digests(heard))]))
+    return among(ours, ranked[1:][ranked[1:] == ranked[:-1]])
+
+
+def fingerprints(keys: Digests) -> NDArray[np.uint32]:
+    return keys[:, 0].astype(np.uint32)
+
+
+def among(values: NDArray[np.uint32], wanted: NDArray[np.uint32]) -> Integers:
+    """The places of the fingerprints that are wanted. A table of their top bits rules out most of them quickly."""
+    shift = 32 - min(22, 5 + len(wanted).bit_length())
+    table = np.zeros(1 << (32 - shift), bool)
+    table[wanted >> shift] = True
+    places = np.flatnonzero(table.take(values >> shift))
+    ranked, maybe = np.sort(wanted), values[places]
+    return places[ranked.take(np.searchsorted(ranked, maybe), mode="clip") == maybe] if len(places) else places
 
 
 def _differ(ours: Entries, theirs: Entries) -> NDArray[np.bool_]:
     """Time and discourse are not compared, nor a reliability that was only presumed."""
     a, b = ours["claim"], theirs["claim"]
     differ: NDArray[np.bool_] = (
-        (ours["speaker"] != theirs["speaker"]).any(axis=1)
+        (ours["speaker"][:, 0] != theirs["speaker"][:, 0])
         | (a["status"] != b["status"])
         | (a["mass"] != b["mass"]).any(axis=1)
         | (a["stated"] != b["stated"])

@@ -18,8 +18,8 @@ from normfusion.theory.evidence import CLAIM, RETRACTION, Claims
 VOICE_BYTES = 16
 _RANK = np.dtype([("voice", "<u8", 2), ("time", ">u8")])
 _ID_AT = _RANK.itemsize
-# UTF-8 sorts by code point and never uses 0xFF. Moving each byte up by one frees 0 to end an id.
-_SHIFT = bytes(range(1, 256)) + b"\0"
+# UTF-8 sorts by code point. Moving each byte up by one frees 0 to end an id; 0xFF stands for NUL.
+_SHIFT = bytes(range(1, 256)) + b"\1"
 
 
 @dataclass(slots=True)
@@ -42,9 +42,7 @@ class Candidates:
         ranks["time"] = about["time"].astype(np.uint64) ^ np.uint64(2**63)
         claims = np.where(about["claim"]["status"] == RETRACTION, np.zeros(1, CLAIM), about["claim"])
         parts = zip(ranks.view(f"V{_ID_AT}").tolist(), rows.id[news.fresh].tolist(), pack(claims), strict=True)
-        candidates = [
-            rank + id.encode().translate(_SHIFT) + b"\0" + claim if claim else None for rank, id, claim in parts
-        ]
+        candidates = [rank + id.translate(_SHIFT) + b"\0" + claim if claim else None for rank, id, claim in parts]
         return cls(candidates, retracts.tolist())
 
     def needed(self) -> dict[bytes, int]:

@@ -51,8 +51,9 @@ class MemoryFold:
         keys = sorted(self.states) if keys is None else keys
         for start in range(0, len(keys), _FRAMES_AT_ONCE):
             some = keys[start : start + _FRAMES_AT_ONCE]
-            written = public_documents(some, unpack_states(list(map(self.states.get, some))))
-            yield from map(Frame.from_document, written, written.values())
+            yield from map(
+                Frame.from_document, *public_documents(some, unpack_states(list(map(self.states.get, some))))
+            )
 
     def _erasure_run(self, erasure: Rows) -> Run | None:
         erasing = Erasing(erasure)
@@ -68,6 +69,7 @@ class MemoryFold:
         self.ledgers.append(changes.news)
         self.states.update(zip(changes.news.frames, pack_states(changes.states), strict=True))
         self._heard.update(zip(heard.as_keys(changes.keys), heard.pack(changes.entries), strict=True))
+        self._heard.update(dict.fromkeys(changes.withdrawn, b""))
         for candidate in sorted(changes.candidates_added):
             insort(self._voices[candidate[:VOICE_BYTES]], candidate)
         for candidate in changes.candidates_removed:

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields
-from itertools import count
+from itertools import chain, count
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from normfusion.fold import texts
+from normfusion.fold.texts import Texts
 from normfusion.theory.evidence import CLAIM, ERASURE, Claims, Integers
 
-Strings = NDArray[np.object_]
 H = TypeVar("H", bound=Hashable)
 
 NO_TIME = -(2**63)
@@ -25,9 +26,9 @@ class Rows:
     frames: list[str]
     """Frame keys, which `frame` points into."""
     frame: Integers
-    id: Strings
-    speaker: Strings
-    discourse: Strings
+    id: Texts
+    speaker: Texts
+    discourse: Texts
     time: Integers
     claim: Claims
     partition: Integers
@@ -39,19 +40,29 @@ class Rows:
 
     def take(self, which: Integers) -> "Rows":
         """These rows, in this order."""
-        return Rows(self.frames, **{name: getattr(self, name).take(which) for name in COLUMNS})
+        return Rows(self.frames, *(getattr(self, name).take(which) for name in _COLUMNS))
 
     def compact(self) -> "Rows":
         """Drop the frame keys that no row points to."""
         used = np.zeros(len(self.frames), bool)
         used[self.frame] = True
-        self.frames = [self.frames[each] for each in np.flatnonzero(used).tolist()]
-        self.frame = (np.cumsum(used) - 1)[self.frame]
+        if not used.all():
+            self.frames, self.frame = self.keys(np.flatnonzero(used)), (np.cumsum(used) - 1)[self.frame]
         return self
+
+    def keys(self, frame: Integers | None = None) -> list[str]:
+        """Those of these frames; by default, each row's."""
+        return list(map(self.frames.__getitem__, (self.frame if frame is None else frame).tolist()))
+
+    def ids(self) -> list[str]:
+        return texts.decoded(self.id)
+
+    def speakers(self) -> list[str]:
+        return texts.decoded(self.speaker)
 
     def places(self) -> list[tuple[str, str]]:
         """Each row's frame key and id."""
-        return list(zip(strings(self.frames)[self.frame].tolist(), self.id.tolist(), strict=True))
+        return list(zip(self.keys(), self.ids(), strict=True))
 
     @property
     def is_erasure(self) -> bool:
@@ -65,31 +76,47 @@ class Rows:
         parts = np.split(np.arange(len(self)), np.union1d(erasures, erasures + 1))
         return [self.take(part).compact() for part in parts if len(part)]
 
-    def characters(self) -> int:
-        """The length of all the rows' text, which their flips, documents and ledgers grow with."""
-        texts = self.id.tolist() + self.speaker.tolist() + self.discourse.tolist()
-        return int(integers(map(len, self.frames))[self.frame].sum()) + len("".join(texts))
+    def size(self) -> int:
+        """Roughly the bytes that the rows take, and that their flips, documents and ledgers grow with."""
+        own = texts.size(self.id) + texts.size(self.speaker) + texts.size(self.discourse) + self.claim.nbytes
+        return own + len(self) * len("".join(self.frames)) // max(1, len(self.frames))
 
 
-COLUMNS = [field.name for field in fields(Rows)[1:]]
+_COLUMNS = [field.name for field in fields(Rows)[1:]]
 
 
 def concatenate(parts: Sequence[Rows]) -> Rows:
     """All the rows, with each frame key listed once."""
     if not parts:
-        numbers, texts = np.zeros(0, np.int64), strings([])
-        return Rows([], numbers, texts, texts, texts, numbers, np.zeros(0, CLAIM), numbers, numbers)
-    renumbered, frames = distinct(key for part in parts for key in part.frames)
+        numbers, nothing = np.zeros(0, np.int64), texts.column([])
+        return Rows([], numbers, nothing, nothing, nothing, numbers, np.zeros(0, CLAIM), numbers, numbers)
+    renumbered, frames = distinct(chain.from_iterable(part.frames for part in parts))
     starts = np.cumsum([0, *(len(part.frames) for part in parts)])
     frame = np.concatenate([renumbered[start + part.frame] for start, part in zip(starts, parts, strict=False)])
-    others = {name: _joined([getattr(part, name) for part in parts]) for name in COLUMNS[1:]}
-    return Rows(frames, frame, **others)
+    return Rows(frames, frame, *(_joined([getattr(part, name) for part in parts]) for name in _COLUMNS[1:]))
 
 
 def _joined(columns: list[NDArray[Any]]) -> NDArray[Any]:
     if columns[0].dtype.names:  # numpy would copy these field by field, which is slow
-        return np.frombuffer(b"".join([column.data for column in columns]), columns[0].dtype)
+        return np.concatenate([each.view(f"V{each.itemsize}") for each in columns]).view(columns[0].dtype)
     return np.concatenate(columns)
+
+
+class Gathering:
+    """Joins small pieces into rows of about one size."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._total = size, 0
+        self._parts: list[Rows] = []
+
+    def add(self, piece: Rows) -> Rows | None:
+        self._parts.append(piece)
+        self._total += piece.size()
+        return self.flush() if self._total >= self._size else None
+
+    def flush(self) -> Rows:
+        parts, self._parts, self._total = self._parts, [], 0
+        return concatenate(parts)
 
 
 def distinct(values: Iterable[H]) -> tuple[Integers, list[H]]:
@@ -102,5 +129,6 @@ def integers(values: Iterable[int]) -> Integers:
     return np.fromiter(values, np.int64)
 
 
-def strings(values: Sequence[object]) -> Strings:
-    return np.fromiter(values, np.object_, len(values))
+def stable_order(numbers: Integers, below: int) -> Integers:
+    """numpy sorts 16-bit integers in linear time."""
+    return np.argsort(numbers.astype(np.min_scalar_type(below)), kind="stable")

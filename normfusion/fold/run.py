@@ -18,7 +18,7 @@ from normfusion.fold.documents import documents
 from normfusion.fold.erasure import Erased, as_one_step
 from normfusion.fold.flips import Flips
 from normfusion.fold.latest import Candidates
-from normfusion.fold.rows import Rows, integers
+from normfusion.fold.rows import Rows, integers, stable_order
 from normfusion.fold.sums import BELIEVED, CHUNKS, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
 from normfusion.theory.evidence import COUNT, ERASURE, Integers, is_testimony, weigh
 from normfusion.theory.rules import Rules
@@ -30,31 +30,33 @@ class Changes:
 
     news: Rows
     """The rows that were not repeats, sorted by frame, with just their frames."""
+    frames: heard.Digests
     states: Integers
-    """The new state of each of those frames."""
+    """The digest and the new state of each of those frames."""
     debuts: list[str]
     """The frames that have just become public."""
     counted: int
     """How many more testimonies count than before."""
     keys: heard.Digests
     entries: heard.Entries
-    """What has now been heard under each of `keys`. Of two for one key, the later stands."""
+    """What was first heard under each of `keys`, which are new."""
+    withdrawn: dict[bytes, bytes]
+    """By key, the entries that have since been retracted."""
     flips: Flips
     candidates_added: Collection[bytes] = field(default=())
     candidates_removed: Collection[bytes] = field(default=())
 
-    def chunks(self) -> tuple[list[bytes], list[bytes]]:
-        """The names and the contents of the ledgers' new chunks."""
-        names = ledger.chunk_names(heard.frame_digests(self.news.frames), self.states[CHUNKS] - 1)
-        return names, ledger.write_chunks(self.news)
+    def chunks(self) -> dict[bytes, bytes]:
+        """The ledgers' new chunks, by name."""
+        names = ledger.chunk_names(self.frames, self.states[CHUNKS] - 1)
+        return dict(zip(names, ledger.write_chunks(self.news), strict=True))
 
 
-def public_documents(frames: Sequence[str], states: Integers) -> dict[str, bytes]:
-    """By frame key. A frame that has heard only retractions has none."""
+def public_documents(frames: Sequence[str], states: Integers) -> tuple[list[str], list[bytes]]:
+    """Frame keys and their documents. A frame that has heard only retractions has none."""
     public = np.flatnonzero(states[TESTIFIED])
     states = states[:, public]
-    written = documents(states[EVIDENCE], states[BELIEVED], states[VERSION])
-    return dict(zip([frames[each] for each in public.tolist()], written, strict=True))
+    return [frames[each] for each in public.tolist()], documents(states[EVIDENCE], states[BELIEVED], states[VERSION])
 
 
 class Run:
@@ -79,14 +81,14 @@ class Run:
 
     def conflicts(self) -> list[tuple[int, str]]:
         """The rows that reuse an id for another claim, each with its error."""
+        rows = self._news.conflicts
         return [
             (
                 row,
-                f"id: {shown(self.rows.id[row])} was already used in the frame "
-                f"{shown(self.rows.frames[self.rows.frame[row]])} with another speaker, status, mass or reliability; "
-                "the first stands, so give a changed opinion a new id",
+                f"id: {shown(id)} was already used in the frame {shown(frame)} with another speaker, status, mass or "
+                "reliability; the first stands, so give a changed opinion a new id",
             )
-            for row in self._news.conflicts.tolist()
+            for row, (frame, id) in zip(rows.tolist(), self.rows.take(rows).places() if len(rows) else [], strict=True)
         ]
 
     def fold(self, stored: Sequence[bytes | None], candidates: list[bytes]) -> Changes | None:
@@ -94,10 +96,11 @@ class Run:
         fresh = self._news.fresh
         if not len(self._newly_heard):
             return None
-        by_frame = _stable_order(self.rows.frame[fresh], len(self.rows.frames))
+        by_frame = stable_order(self.rows.frame[fresh], len(self.rows.frames))
         order = fresh[by_frame]
         news = self.rows.take(order)
-        states = unpack_states(stored)[:, news.frame[np.diff(news.frame, prepend=-1) > 0]]
+        touched = news.frame[np.diff(news.frame, prepend=-1) > 0]
+        states = unpack_states(stored)[:, touched]
         news.compact()
 
         change = self._add_or_subtract(news, order) if self._candidates is None else self._replace(candidates, by_frame)
@@ -109,19 +112,17 @@ class Run:
         was_public = states[TESTIFIED].copy()
         states[TESTIFIED, news.frame[is_testimony(news.claim)]] = 1
         states[CHUNKS] += 1
-        debuts = [news.frames[each] for each in np.flatnonzero(states[TESTIFIED] > was_public).tolist()]
-        changes = Changes(
-            news,
-            states,
-            debuts,
-            counted,
-            self.keys.take(self._newly_heard, axis=0),
-            self._entries.take(self._newly_heard),
-            flips,
-        )
+        debuts = news.keys(np.flatnonzero(states[TESTIFIED] > was_public))
+        changes = Changes(news, self._frames[touched], states, debuts, counted, *self._heard_now(), flips)
         if self._candidates:
             changes.candidates_added, changes.candidates_removed = self._candidates.added, self._candidates.removed
         return changes
+
+    def _heard_now(self) -> tuple[heard.Digests, heard.Entries, dict[bytes, bytes]]:
+        withdrawing = integers(self._news.withdrawn)
+        first = np.delete(self._newly_heard, np.searchsorted(self._newly_heard, withdrawing))
+        withdrawn = dict(zip(heard.as_keys(self.keys[withdrawing]), self._news.withdrawn.values(), strict=True))
+        return self.keys.take(first, axis=0), self._entries.take(first), withdrawn
 
     def _add_or_subtract(self, news: Rows, order: Integers) -> Integers:
         """Under `every`: testimony adds, and a retraction subtracts what it withdraws."""
@@ -138,7 +139,3 @@ class Run:
         assert self._candidates
         begins, stops = self._candidates.replace(candidates)
         return weigh(begins.take(by_frame), self._rules.doubt) - weigh(stops.take(by_frame), self._rules.doubt)
-
-
-def _stable_order(frame: Integers, frames: int) -> Integers:
-    return np.argsort(frame.astype(np.min_scalar_type(frames)), kind="stable")  # numpy radix-sorts small integers

@@ -6,15 +6,16 @@ from typing import Any
 
 from normfusion.fields import EARLIEST_MS, EPOCH
 from normfusion.fold.rows import Rows
+from normfusion.fold.texts import decoded
 from normfusion.frames import split_key
 from normfusion.theory.evidence import ERASURE, MASS_FUNCTION, RETRACTION
 from normfusion.theory.statuses import NAMES, STATUSES
 
 
 def as_events(rows: Rows) -> Iterator[dict[str, Any]]:
-    columns = rows.frame, rows.id, rows.speaker, rows.discourse, rows.time, rows.claim
-    for frame, id, speaker, discourse, time, claim in zip(*(column.tolist() for column in columns), strict=True):
-        population, behavior, context = split_key(rows.frames[frame])
+    columns = rows.keys(), rows.ids(), rows.speakers(), decoded(rows.discourse), rows.time.tolist(), rows.claim.tolist()
+    for key, id, speaker, discourse, time, claim in zip(*columns, strict=True):
+        population, behavior, context = split_key(key)
         where = {"population": population, "behavior": behavior, "context": context}
         status, _, reliability, mass = claim
         if time < EARLIEST_MS:  # as a number, it would look like seconds

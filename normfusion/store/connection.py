@@ -122,15 +122,15 @@ class Store:
     async def charter(self, partition: int = 0) -> Charter | None:
         """None until a worker has committed."""
         with self.reaching():
-            stored = await self.redis.hget(self.keys(partition).cursor, "charter")
+            stored = await self.redis.hget(self.keys(partition).last, "charter")
         return Charter.read(stored, f"Redis at {self.address}") if stored else None
 
     async def position(self, partition: int) -> Position:
         with self.reaching():
-            return Position.read(await self.redis.hget(self.keys(partition).cursor, "position"))
+            return Position.read(await self.redis.get(self.keys(partition).position))
 
     async def info(self, section: str, partition: int = 0) -> dict[str, Any]:
         """Of the server that has this partition."""
         with self.reaching():
-            node = {"target_nodes": self.redis.get_node_from_key(self.keys(partition).cursor)} if self.cluster else {}
+            node = {"target_nodes": self.redis.get_node_from_key(self.keys(partition).position)} if self.cluster else {}
             return dict(await self.redis.info(section, **node))

@@ -3,7 +3,7 @@
 from normfusion.frames import escape
 
 SHARDS = 16
-"""Keys that grow with every testimony are split this many ways, by digest, to stay far from Redis's limits."""
+"""Collections that grow with every run are split this many ways, by digest, to stay far from Redis's limits."""
 
 
 class Keys:
@@ -14,17 +14,25 @@ class Keys:
         self.populations = f"{prefix}:populations"
         self.frame_prefix = f"{prefix}:frame:"
         self.frames_prefix = f"{prefix}:frames:"
-        self.private_prefix = f"{prefix}:private:{partition}:"
-        self.cursor = self.private_prefix + "cursor"
-        """A hash of `position`, `outbox` and `charter`."""
-        self.states = self.private_prefix + "states"
-        """A hash from frame key to the frame's integers."""
-        self.erased = self.private_prefix + "erased"
-        """A hash from the digest of a speaker to the time up to which they are erased."""
 
-    def shard(self, name: str, number: int) -> str:
-        """Of `heard` and `ledger`, which are hashes, or of `voices`, a sorted set."""
-        return f"{self.private_prefix}{name}:{number}"
+        self._private = private = f"{prefix}:private:{partition}:"
+        self.position = private + "position"
+        self.last = private + "last"
+        """A hash of the last commit's `outbox` and `charter`."""
+        self.states = private + "states"
+        """A hash from frame key to the frame's integers."""
+        self.erased = private + "erased"
+        """A hash from the digest of a speaker to the time up to which they are erased."""
+        self.bucket = private.encode() + b"index:%d"
+        """By number, the buckets of the index of what was heard."""
 
     def frames(self, population: str) -> str:
         return self.frames_prefix + escape(population)
+
+    def log(self, page: int) -> str:
+        """Of what was heard."""
+        return f"{self._private}heard:{page}"
+
+    def shard(self, name: str, number: int) -> str:
+        """Of `ledger`, a hash, or of `voices`, a sorted set."""
+        return f"{self._private}{name}:{number}"

@@ -8,7 +8,7 @@ import numpy as np
 from normfusion.errors import Unavailable
 from normfusion.fold.heard import frame_digests
 from normfusion.fold.ledger import chunk_names, read_chunks
-from normfusion.fold.rows import Rows, strings
+from normfusion.fold.rows import Rows
 from normfusion.fold.sums import CHUNKS, unpack_states
 from normfusion.store.connection import Store
 from normfusion.store.keys import SHARDS
@@ -51,7 +51,9 @@ async def _pages(store: Store, partition: int, frames: Sequence[str], states: Se
     counts = unpack_states(states)[CHUNKS]
     frame = np.repeat(np.arange(len(frames)), counts)
     names = chunk_names(frame_digests(frames)[frame], np.arange(len(frame)) - (np.cumsum(counts) - counts)[frame])
-    chunks = sorted(zip(names, strings(frames)[frame].tolist(), strict=True), key=lambda each: each[0][0] % SHARDS)
+    chunks = sorted(
+        zip(names, map(frames.__getitem__, frame.tolist()), strict=True), key=lambda each: each[0][0] % SHARDS
+    )
     size = 4
     for shard, group in groupby(chunks, key=lambda each: each[0][0] % SHARDS):
         names, keys = map(list, zip(*group, strict=True))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from normfusion.charter import Charter
 from normfusion.errors import NotFound
-from normfusion.frames import partition_of, unescape
+from normfusion.frames import partitions_of, unescape
 from normfusion.results import Frame
 from normfusion.store.connection import Store
 
@@ -44,7 +44,7 @@ class RedisSource:
     async def frame(self, key: str) -> Frame | None:
         places = await self.store.public_keys()
         with self.store.reaching():
-            document = await self.store.redis.get(places[partition_of(key, len(places))].frame_prefix + key)
+            document = await self.store.redis.get(places[partitions_of([key], len(places))[0]].frame_prefix + key)
         return Frame.from_document(key, document) if document else None
 
     async def frames(self, keys: Sequence[str]) -> list[Frame]:
@@ -81,6 +81,6 @@ class RedisSource:
 
 def _by_partition(keys: Sequence[str], partitions: int) -> dict[int, list[str]]:
     found = defaultdict(list)
-    for key in keys:
-        found[partition_of(key, partitions)].append(key)
+    for key, partition in zip(keys, partitions_of(keys, partitions), strict=True):
+        found[partition].append(key)
     return found

@@ -41,6 +41,16 @@ ATOMS_OF_PAIRS = [0, 0, 1], [1, 2, 2]
 _MASKS = np.array(list(MASKS.values()), np.uint8)[:, None]
 
 
+def claims_to_bytes(claims: Claims) -> bytes:
+    """Without the masses, unless some claim has them."""
+    width = CLAIM.itemsize if (claims["status"] == MASS_FUNCTION).any() else CLAIM.itemsize - CLAIM["mass"].itemsize
+    return claims.view(np.uint8).reshape(-1, CLAIM.itemsize)[:, :width].tobytes()
+
+
+def claims_from(stored: bytes, count: int) -> Claims:
+    return np.frombuffer(stored, f"S{len(stored) // count}").astype(f"S{CLAIM.itemsize}").view(CLAIM)
+
+
 def is_testimony(claims: Claims) -> NDArray[np.bool_]:
     testimony: NDArray[np.bool_] = (claims["status"] != RETRACTION) & (claims["status"] != ERASURE)
     return testimony

@@ -1,21 +1,32 @@
 -- Redis does not roll back a script that fails halfway, so check everything before the first write.
-local TYPES = {HSET = 'hash', HDEL = 'hash', SADD = 'set', ZADD = 'zset', ZREM = 'zset'}
+local TYPES = {HSET = 'hash', SADD = 'set', ZADD = 'zset', ZREM = 'zset', APPEND = 'string', SETRANGE = 'string'}
+local EXAMPLES = {APPEND = {'0'}, MSET = {'0'}, DEL = {}}
 for _, command in ipairs(commands) do
-  local first = command.key or struct.unpack(string.match(command.layout, 'c%d+'), command.bytes)
-  if not redis.acl_check_cmd(command.name, first, '0', first, '0') then
-    return redis.error_reply('NOPERM this user may not ' .. command.name .. ' ' .. first)
+  local key = command.key or struct.unpack(string.match(command.layout, 'c%d+'), command.bytes)
+  if not redis.acl_check_cmd(command.name, key, unpack(EXAMPLES[command.name] or {'0', '0'})) then
+    return redis.error_reply('NOPERM this user may not ' .. command.name .. ' ' .. key)
   end
-  local found = command.key and redis.call('TYPE', command.key).ok
+  local found = command.key and redis.call('TYPE', key).ok
   if found and found ~= 'none' and found ~= TYPES[command.name] then
-    return redis.error_reply('WRONGTYPE ' .. command.key .. ' holds a ' .. found .. ': delete it')
+    return redis.error_reply('WRONGTYPE ' .. key .. ' holds a ' .. found .. ': delete it')
   end
 end
 
+-- Redis's own APPEND and SETRANGE take one pair of arguments at a time.
 for _, command in ipairs(commands) do
-  if command.key then
-    redis.call(command.name, command.key, unpack(arguments(command)))
+  local name, key, values = command.name, command.key, arguments(command)
+  if name == 'APPEND' and not key then
+    for at = 1, #values, 2 do
+      redis.call(name, values[at], values[at + 1])
+    end
+  elseif name == 'SETRANGE' then
+    for at = 1, #values, 2 do
+      redis.call(name, key, values[at], values[at + 1])
+    end
+  elseif key then
+    redis.call(name, key, unpack(values))
   else
-    redis.call(command.name, unpack(arguments(command)))
+    redis.call(name, unpack(values))
   end
 end
 return {}

@@ -31,6 +31,6 @@ class _Relay(socketserver.BaseRequestHandler):
                 if source is redis and losing:
                     proxy.lost.append(data)
                     return
-                if source is client and b'"commit"' in data and b"outbox" in data and b"charter" in data:
+                if source is client and b"outbox" in data and b"charter" in data:
                     losing = proxy.to_lose.acquire(blocking=False)
                 (redis if source is client else client).sendall(data)

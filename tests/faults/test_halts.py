@@ -85,8 +85,8 @@ def test_the_record_truncated(stopped):
 
 
 def test_redis_folded_another_block_than_kafka_has(stopped):
-    key = f"{stopped.prefix}:private:1:cursor"
-    stopped.redis.hset(key, "position", json.dumps(json.loads(stopped.redis.hget(key, "position")) | {"checksum": 1}))
+    key = f"{stopped.prefix}:private:1:position"
+    stopped.redis.set(key, json.dumps(json.loads(stopped.redis.get(key)) | {"checksum": 1}))
     halts(stopped.start_worker(), "partition 1", "another block")
 
 
@@ -139,5 +139,5 @@ def test_a_newer_stored_format(idle):
     idle.create_topic("testimony-by-frame", 2)
     idle.produce([newer], partition=0, key=b"charter", topic="testimony-by-frame")
     assert "format 99" in refusal(idle) and "upgrade" in refusal(idle)
-    idle.redis.hset(f"{idle.prefix}:private:0:cursor", "charter", newer)
+    idle.redis.hset(f"{idle.prefix}:private:0:last", "charter", newer)
     assert "format 99" in idle.run("status").stderr

@@ -11,7 +11,7 @@ from normfusion.fold import blocks, decoding, ledger, sums
 from normfusion.fold.route import route
 from normfusion.fold.rows import NO_TIME, concatenate
 from normfusion.fold.spelling import as_events
-from normfusion.frames import partition_of, split_key
+from normfusion.frames import partitions_of, split_key
 from normfusion.settings import Settings
 from tests.support.bad_input import BAD_INPUT
 from tests.support.events import T0, Folded, encoded, random_events, retraction, said
@@ -45,7 +45,7 @@ def test_bad_input_names_its_field_and_cause_and_costs_no_neighbour(case):
     pieces = list(route([encoded(said("a")), record, encoded(said("b"))], Settings(), str))
     ((index, error),) = [each for _, errors in pieces for each in errors.items()]
     assert index == 1 and error.startswith(field) and cause in error and len(error) < 300, error
-    assert [id for rows, _ in pieces for id in rows.id] == ["a", "b"]
+    assert [id for rows, _ in pieces for id in rows.ids()] == ["a", "b"]
 
 
 def test_the_largest_allowed_events_count():
@@ -173,7 +173,7 @@ def test_blocks_keep_every_row_in_order_and_fit_a_record():
     rows = rows_of(random_events(rng, 300) + [said(rng.randbytes(1000).hex(), time=T0) for _ in range(1000)])
     written = list(blocks.blocks_by_partition(rows, 3))
     assert len(written) > 3 and max(len(block) for _, block in written) <= 900_000
-    partition = np.array([partition_of(key, 3) for key in rows.frames])[rows.frame]
+    partition = np.array(partitions_of(rows.frames, 3))[rows.frame]
     for number in range(3):
         read = concatenate([blocks.read_block(block) for each, block in written if each == number])
         assert list(as_events(read)) == list(as_events(rows.take(np.flatnonzero(partition == number))))

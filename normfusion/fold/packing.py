@@ -1,0 +1,85 @@
+"""What was heard, packed so that Redis does little work for each testimony and keeps little of it.
+
+Entries are appended to a *log*, a run at a time. An *index* finds them: for each, one word with 32 bits of its key,
+the fingerprint, and its address in the log. Words are kept in *buckets* by fingerprint, and buckets split one by one
+as the index grows (linear hashing). A run reads the buckets of its rows, fetches the few entries whose fingerprints
+match, and compares whole keys. So the answer is exact, and the worker keeps nothing between runs.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normfusion.fold import heard
+from normfusion.fold.heard import Digests, Entries
+from normfusion.fold.rows import stable_order
+from normfusion.theory.evidence import MASS_FUNCTION, Integers
+
+Words = NDArray[np.void]
+WORD = np.dtype([("fingerprint", "<u4"), ("address", "<u4")])
+
+UNIT = 8
+"""Bytes. Addresses count these."""
+PAGE = 1 << 21
+"""Units in one of the log's strings. No run's entries need more."""
+LOG_UNITS = 1 << 32
+
+_BUCKET_WORDS = 200  # on average
+
+# Every entry has the first 32 bytes. The policy `latest` needs the next 16, and a mass function all of them.
+_LOGGED = np.dtype(
+    {
+        "names": ["key", "status", "stated", "reliability", "speaker", "time", "mass"],
+        "formats": [("<u4", 3), "u1", "?", "<f8", ("<u8", 2), "<i8", ("<f8", 6)],
+        "offsets": [0, 12, 13, 16, 24, 40, 48],
+    }
+)
+LONGEST, KEY_BYTES = _LOGGED.itemsize, 12  # the fingerprint is the rest of the key
+_CLAIMED = ("status", "stated", "reliability", "mass")
+
+
+def bucket_count(entries: int) -> int:
+    return 1 + entries // _BUCKET_WORDS
+
+
+def bucket_of(fingerprints: NDArray[np.uint32] | Integers, buckets: int) -> Integers:
+    """The low bits, less the top one of them if that bucket has not been split off yet."""
+    mask = (1 << buckets.bit_length()) - 1
+    bucket = fingerprints.astype(np.int64) & mask
+    return np.where(bucket < buckets, bucket, bucket & (mask >> 1))
+
+
+def by_bucket(words: Words, buckets: int) -> dict[int, bytes]:
+    bucket = bucket_of(words["fingerprint"], buckets)
+    order = stable_order(bucket, buckets)
+    firsts = np.flatnonzero(np.diff(bucket[order], prepend=-1))
+    packed, bounds = words.take(order).tobytes(), np.append(firsts, len(words)) * WORD.itemsize
+    return dict(zip(bucket[order[firsts]].tolist(), [packed[a:b] for a, b in pairwise(bounds.tolist())], strict=True))
+
+
+def units(entries: Entries, latest: bool) -> Integers:
+    """How long each is in the log."""
+    return np.where(entries["claim"]["status"] == MASS_FUNCTION, LONGEST, 48 if latest else 32) // UNIT
+
+
+def write_entries(keys: Digests, entries: Entries, lengths: Integers) -> bytes:
+    logged = np.zeros(len(entries), _LOGGED)
+    logged["key"], logged["speaker"], logged["time"] = keys.view("<u4")[:, 1:], entries["speaker"], entries["time"]
+    for name in _CLAIMED if lengths.max(initial=0) * UNIT == LONGEST else _CLAIMED[:-1]:
+        logged[name] = entries["claim"][name]
+    table = logged.view("<u8").reshape(-1, LONGEST // UNIT)[:, : lengths.max(initial=0)]
+    return (
+        table if np.all(lengths == table.shape[1]) else table[np.arange(table.shape[1]) < lengths[:, None]]
+    ).tobytes()
+
+
+def read_entries(words: Words, stored: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """Keys and entries, from the `LONGEST` bytes at each word's address, which may run into the next entry."""
+    logged = heard.unpack(stored, _LOGGED)
+    entries = np.zeros(len(logged), heard.ENTRY)
+    entries["speaker"], entries["time"] = logged["speaker"], logged["time"]
+    for name in _CLAIMED:
+        entries["claim"][name] = logged[name]
+    entries["claim"]["mass"][logged["status"] != MASS_FUNCTION] = 0
+    return heard.as_keys(np.column_stack([words["fingerprint"], logged["key"]]).view("<u8")), heard.pack(entries)

@@ -1,0 +1,53 @@
+"""Columns of text, as UTF-8.
+
+Short texts lie side by side at one width, so that numpy moves them without making an object of each. A column with a
+long one holds bytes objects instead. Either way `tolist` gives bytes, and `==` compares with `encoded(text)`.
+numpy pads with NUL, so a NUL in a text is kept as 0xFF, which UTF-8 never uses.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Texts = NDArray[Any]
+Flat = bytes | list[bytes]
+"""A column as it is stored."""
+
+_WIDEST = 64
+
+
+def column(texts: Sequence[str]) -> Texts:
+    if "\0" in "".join(texts):
+        return _of_bytes(list(map(encoded, texts)))
+    return _of_bytes(list(map(str.encode, texts)))
+
+
+def _of_bytes(texts: list[bytes]) -> Texts:
+    width = max(map(len, texts), default=0)
+    return np.fromiter(texts, f"S{width or 1}" if width <= _WIDEST else np.object_, len(texts))
+
+
+def encoded(text: str) -> bytes:
+    return text.encode().replace(b"\0", b"\xff")
+
+
+def decoded(texts: Texts) -> list[str]:
+    try:
+        return list(map(bytes.decode, texts.tolist()))
+    except UnicodeDecodeError:
+        return [each.replace(b"\xff", b"\0").decode() for each in texts.tolist()]
+
+
+def size(texts: Texts) -> int:
+    return sum(map(len, texts.tolist())) if texts.dtype.hasobject else texts.nbytes
+
+
+def flatten(texts: Texts) -> tuple[Flat, int]:
+    """The column as stored, and how many of its items make one text."""
+    return (texts.tolist(), 1) if texts.dtype.hasobject else (texts.tobytes(), texts.itemsize)
+
+
+def unflatten(flat: Flat, count: int) -> Texts:
+    return np.frombuffer(flat, f"S{len(flat) // count}") if isinstance(flat, bytes) else _of_bytes(flat)
