@@ -8,7 +8,7 @@ It runs the same validation, fold and questions as the real one. Settings come o
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -79,6 +79,12 @@ class _MemorySource:
 
     async def keys(self, population: str) -> list[str]:
         return self._public(escape(population) + "|")
+
+    async def first_keys(self, population: str, order: str, count: int) -> None:
+        """Memory is quick enough to scan."""
+
+    async def fitting_keys(self, population: str, facts: Iterable[str]) -> None:
+        """Likewise."""
 
     def _public(self, prefix: str) -> list[str]:
         keys = sorted(key for key in self._fold.states if key.startswith(prefix))

@@ -15,7 +15,7 @@ from normfusion.settings import Settings
 from streams.transport import GroupApp
 
 _REBALANCE_PATIENCE = 45
-_COMMIT_INTERVAL = 0.05
+_COMMIT_INTERVAL = 0.1
 
 
 class Group:

@@ -12,7 +12,7 @@ from normfusion.store.connection import Store
 from normfusion.store.keys import Keys
 from normfusion.store.position import Position
 from normfusion.theory.evidence import Integers
-from streams.script import READ, Moved, Script, pairs
+from streams.script import READ, Moved, Script, interleave
 
 _BUCKETS_AT_ONCE, _ENTRIES_AT_ONCE = 2048, 8000  # so that Redis is soon free for other readers
 
@@ -29,7 +29,7 @@ class Heard:
         """The stored entries of these keys, and perhaps of a few others."""
         wanted = heard.fingerprints(keys)
         bucket = packing.bucket_of(wanted, self._buckets)
-        numbers, found = np.unique(bucket), {}
+        numbers, found = np.flatnonzero(np.bincount(bucket)), dict[bytes, bytes]()
         for start in range(0, len(numbers), _BUCKETS_AT_ONCE):
             some = numbers[start : start + _BUCKETS_AT_ONCE]
             words = await self._words(some)
@@ -91,7 +91,7 @@ class Heard:
         for page, some in groupby(addresses, lambda address: address // PAGE):
             firsts = [address % PAGE * UNIT for address in some]
             ranges = [b"%d" % each for each in firsts], [b"%d" % (each + packing.LONGEST - 1) for each in firsts]
-            script.add("GETRANGE", self._keys.log(page), pairs(*ranges))
+            script.add("GETRANGE", self._keys.log(page), interleave(*ranges))
         keys, entries = packing.read_entries(words, await script.run(READ))
         self._addresses |= dict(zip(keys, addresses, strict=True))
         return dict(zip(keys, entries, strict=True))

@@ -2,7 +2,8 @@
 
 A *run* is consecutive blocks. Flips are numbered in record order, whatever the runs were: that is their *serial*.
 
-1. Drain. Read Redis's position, and publish those flips of its outbox that are above the published serial.
+1. Drain. Read Redis's position, and publish those flips of its outbox that are above the published serial. This is
+   done at first, each idle second, and whenever Redis turns out not to be where the last run left it.
 2. Read what was heard of the run's ids, and its frames' states. A read at another position restarts the run.
 3. Step: tell news from repeats, and have the rejections acknowledged.
 4. Sum: the new states, and every flip.
@@ -17,13 +18,14 @@ lost writes, the fold starts from its older position, and flips at or below the 
 """
 
 import time
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 
 import msgspec
 from aiokafka import TopicPartition
 
 from normfusion.errors import Halted
 from normfusion.fold.erasure import Erasing
+from normfusion.fold.flips import Flips
 from normfusion.fold.rows import Rows, integers
 from normfusion.fold.run import Changes, Run
 from normfusion.fold.spelling import as_events
@@ -37,12 +39,12 @@ from streams.duty import Duty
 from streams.establish import refuse_eviction, refuse_other_pipeline
 from streams.pipeline import Pipeline
 from streams.publisher import Publisher, published_serial
-from streams.record import FETCH_BYTES, Blocks, RecordReader
+from streams.record import Blocks, RecordReader
 from streams.rejecting import reject
 from streams.script import Moved
 from streams.state import ErasureWrites, State
 
-_CHECK_SECONDS = 2
+_IDLE_SECONDS, _CHECK_SECONDS = 1, 2
 _HOLES_FORGIVEN = 2
 
 
@@ -56,20 +58,27 @@ class Partition:
         """Returns, or raises, when it needs a new takeover."""
         async with AsyncExitStack() as stack:
             await self._take_over(stack)
-            checked = 0.0
+            checked, position = 0.0, None
             while True:
                 if time.monotonic() > checked + _CHECK_SECONDS:
                     await self._check_redis()
                     checked = time.monotonic()
-                with suppress(Moved):
+                try:
                     async with duty.busy:
-                        if not (position := await self._drain()):
+                        if not (position := position or await self._drain()):
                             return
-                    if blocks := await self._record.next_run(position):
-                        async with duty.busy:
-                            position = await self._fold(position, blocks, duty)
-                    metrics.LAG.labels(*self._partition).set(self._record.lag(position))
-                    duty.going_well()
+                    position = await self._go_on(position, duty)
+                except Moved:
+                    position = None
+
+    async def _go_on(self, position: Position, duty: Duty) -> Position | None:
+        """Fold a run, and return the position, which needs no draining. Or wait, and return None."""
+        more_to_do = await self._state.lookups.catch_up(position)
+        has_blocks = await self._record.wait(position, 0 if more_to_do else _IDLE_SECONDS)
+        reached = await self._run(position, duty) if has_blocks else None
+        metrics.LAG.labels(*self._partition).set(self._record.lag(reached or position))
+        duty.going_well()
+        return reached
 
     async def _take_over(self, stack: AsyncExitStack) -> None:
         """Confirm membership, so that a zombie fences no one; fence the last publisher; only then read its serial."""
@@ -83,7 +92,7 @@ class Partition:
         sender = await stack.enter_async_context(Sender(settings, transactional_id=f"{topics.group}-{self._number}"))
         self._publisher = Publisher(sender, changes, await published_serial(settings, changes))
 
-        reader = await stack.enter_async_context(Reader(settings, fetch_bytes=FETCH_BYTES))
+        reader = await stack.enter_async_context(Reader(settings, fetch_bytes=self._pipeline.fetch_bytes))
         self._record = RecordReader(reader, self._partition)
         self._rejecter = await stack.enter_async_context(Sender(settings))
 
@@ -113,25 +122,32 @@ class Partition:
                 "and the workers will rebuild them and publish those flips again"
             )
 
-    async def _fold(self, position: Position, blocks: Blocks, duty: Duty) -> Position:
+    async def _run(self, position: Position, duty: Duty) -> Position:
         """Steps 2 to 6."""
-        with metrics.RUN_SECONDS.time():
-            changes = erasure = None
-            if blocks.rows and blocks.rows.is_erasure:
-                changes, erasure = await self._erase(position, blocks.rows, duty)
-            elif blocks.rows:
-                changes = await self._changes(position, blocks.rows)
-                metrics.NEWS.inc(news := len(changes.news) if changes else 0)
-                metrics.REPEATS.inc(len(blocks.rows) - news)
-            to = msgspec.structs.replace(position, offset=blocks.end, checksum=blocks.checksum)
-            reached = await self._state.commit(position, to, changes, erasure)
-            if changes:
-                await self._publisher.publish(changes.flips, reached.serial)
+        async with duty.busy:
+            async with self._pipeline.runs:
+                started, blocks = time.monotonic(), self._record.take_run(position)
+                reached, flips = await self._fold(position, blocks, duty)
+                blocks.rows = None
+            await self._publisher.publish(flips, reached.serial)
 
         self._pipeline.group.commit_soon({self._partition: reached.offset})  # only so that lag tools work
+        metrics.RUN_SECONDS.observe(time.monotonic() - started)
         if blocks.since:
             metrics.DELAY_SECONDS.observe(max(0, time.time() - blocks.since / 1000))
         return reached
+
+    async def _fold(self, position: Position, blocks: Blocks, duty: Duty) -> tuple[Position, Flips]:
+        """Steps 2 to 5."""
+        changes = erasure = None
+        if blocks.rows and blocks.rows.is_erasure:
+            changes, erasure = await self._erase(position, blocks.rows, duty)
+        elif blocks.rows:
+            changes = await self._changes(position, blocks.rows)
+            metrics.NEWS.inc(news := len(changes.news) if changes else 0)
+            metrics.REPEATS.inc(len(blocks.rows) - news)
+        to = msgspec.structs.replace(position, offset=blocks.end, checksum=blocks.checksum)
+        return await self._state.commit(position, to, changes, erasure), changes.flips if changes else Flips()
 
     async def _changes(self, position: Position, rows: Rows, erasure: Rows | None = None) -> Changes | None:
         """Steps 2 to 4."""

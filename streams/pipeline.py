@@ -1,6 +1,7 @@
 """What every part of a running worker shares."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 
 from normfusion.charter import Charter
 from normfusion.kafka.topics import Topics
@@ -14,3 +15,12 @@ class Pipeline:
     topics: Topics
     charter: Charter
     group: Group
+    folding: int
+    """How many partitions of the record are this worker's."""
+    runs: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
+    """One run can use the processor while another waits for a server. More at once would only take memory."""
+
+    @property
+    def fetch_bytes(self) -> int:
+        """For each partition of the record."""
+        return max(1 << 20, min(8 << 20, (32 << 20) // self.folding))

@@ -5,6 +5,7 @@ Every flip carries its serial in a header, so the last committed flip tells how 
 
 from itertools import islice
 
+import aiokafka.producer.sender
 import msgspec
 from aiokafka import TopicPartition
 
@@ -15,6 +16,10 @@ from normfusion.settings import Settings
 from streams import metrics
 
 SERIAL = "serial"
+
+# A transaction that begins while the last one's markers are being written must wait. That takes a millisecond or two,
+# and aiokafka would sleep for twenty.
+aiokafka.producer.sender.BACKOFF_OVERRIDE = 0.002
 
 
 class Publisher:

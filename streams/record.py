@@ -15,11 +15,9 @@ from normfusion.store.position import Position
 SINCE = "since"
 """A block's header: the timestamp of the first event routed with it."""
 
-FETCH_BYTES = 8 << 20
 # A run's cost in Redis, for which every reader waits, goes mostly by its frames. The larger the run, the fewer times a
 # frame is written.
 _RUN_ROWS, _RUN_FRAMES, _RUN_BYTES = 120_000, 6000, 24 << 20
-_IDLE_SECONDS = 1
 
 
 @dataclass(slots=True)
@@ -39,17 +37,17 @@ class RecordReader:
         self._fetched: deque[Record] = deque()
         self._at: tuple[int, int] | None = None  # the offset that `_fetched` starts at, and the checksum before it
 
-    async def next_run(self, position: Position) -> Blocks | None:
-        """The blocks from exactly this position, or None after an idle second."""
+    async def wait(self, position: Position, seconds: float) -> bool:
+        """Whether there are blocks at exactly this position, or come in that time."""
         try:
             if self._at != (position.offset, position.checksum):
                 await self._seek(position)
             if not self._fetched:
-                fetched = await self._reader.fetch(_IDLE_SECONDS)
+                fetched = await self._reader.fetch(seconds)
                 self._fetched.extend(each for batch in fetched.get(self._partition, []) for each in batch.records())
         except OutOfRange as error:
             raise self._halt(f"has no offset {error.offset}, which Redis needs") from None
-        return self._take_run(position.offset) if self._fetched else None
+        return bool(self._fetched)
 
     def lag(self, position: Position) -> int:
         return self._reader.lags({self._partition: position.offset})[self._partition]
@@ -66,7 +64,9 @@ class RecordReader:
         self._reader.read_from({self._partition: position.offset})
         self._at = position.offset, position.checksum
 
-    def _take_run(self, offset: int) -> Blocks:
+    def take_run(self, position: Position) -> Blocks:
+        """Once `wait` has found blocks."""
+        offset = position.offset
         since = dict(self._fetched[0].headers).get(SINCE)
         parts: list[Rows] = []
         frames: set[str] = set()

@@ -5,6 +5,7 @@ are routed again, with the same ids, and the fold counts them once.
 """
 
 import asyncio
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -30,6 +31,7 @@ from streams.rejecting import reject
 _FETCH_BYTES = 4 << 20
 _PIECE_BYTES, _PIECE_RECORDS = 4 << 20, 1000
 _GATHERED_BYTES = 16 << 20
+_ROUND_SECONDS = 0.01  # each round costs every partition a run, so quicker ones would only make the runs queue
 
 
 @dataclass(slots=True)
@@ -70,6 +72,7 @@ class Router:
                     fetched = await reader.fetch(1)
                 except OutOfRange as error:
                     raise _lost_input(error) from None
+                next_round = time.monotonic() + _ROUND_SECONDS
                 async with duty.busy:
                     await self._route(fetched, sender)
                     await sender.acknowledged()
@@ -78,6 +81,7 @@ class Router:
                 for partition, lag in reader.lags(routed).items():
                     metrics.LAG.labels(*partition).set(lag)
                 duty.going_well()
+                await asyncio.sleep(max(0, next_round - time.monotonic()))
 
     async def _check_record(self, reader: Reader) -> None:
         record = self._pipeline.topics.record.name

@@ -8,7 +8,7 @@ from normfusion.store.connection import Store
 from normfusion.store.keys import Keys
 from normfusion.store.position import Position
 
-_MOST_ARGUMENTS = 2000  # Lua passes at most 8,000 values to one call; this is even, so pairs stay together
+_MOST_ARGUMENTS = 2400  # Lua passes at most 8,000 values to one call; this keeps pairs and triples together
 
 
 def _source(name: str, flags: str = "") -> bytes:
@@ -27,18 +27,23 @@ class Script:
     def __init__(self, store: Store, keys: Keys, position: Position) -> None:
         self._store = store
         self._keys: dict[str | bytes, int] = {keys.position: 1}
-        self._arguments: list[bytes | str | int] = [position.stored()]
+        self._arguments: list[bytes | memoryview] = [position.stored()]
 
     def add(self, command: str, key: str | None, arguments: Sequence[bytes]) -> None:
         """No argument may be empty."""
         for start in range(0, len(arguments), _MOST_ARGUMENTS):
             some = arguments[start : start + _MOST_ARGUMENTS]
             place = self._declare(key) if key else 0
-            self._arguments += command, place, b"c%d" * len(some) % tuple(map(len, some)), b"".join(some)
+            self._arguments += (
+                command.encode(),
+                b"%d" % place,
+                b"c%d" * len(some) % tuple(map(len, some)),
+                _uncopied(b"".join(some)),
+            )
 
-    def add_for_keys(self, command: str, keys: Sequence[bytes], values: Sequence[bytes] | None = None) -> None:
-        """For many keys, each perhaps with a value."""
-        self.add(command, None, keys if values is None else pairs(keys, values))
+    def add_for_keys(self, command: str, keys: Sequence[bytes], *values: Sequence[bytes]) -> None:
+        """For many keys, each with its arguments."""
+        self.add(command, None, interleave(keys, *values))
         if self._store.cluster:  # so that the script waits out a migration of its slot, and never fails halfway
             for key in keys:
                 self._declare(key)
@@ -55,7 +60,14 @@ class Script:
         return list(chain.from_iterable(replies))
 
 
-def pairs(firsts: Sequence[bytes], seconds: Sequence[bytes]) -> list[bytes]:
-    interleaved = [b""] * (2 * len(firsts))
-    interleaved[::2], interleaved[1::2] = firsts, seconds
+def _uncopied(packed: bytes) -> bytes | memoryview:
+    """redis-py writes a memoryview as it is. Otherwise it copies the whole command several times."""
+    return memoryview(packed) if len(packed) > 50_000 else packed
+
+
+def interleave(*columns: Sequence[bytes]) -> list[bytes]:
+    """The first of each, then the second of each, and so on."""
+    interleaved = [b""] * (len(columns) * len(columns[0]))
+    for place, column in enumerate(columns):
+        interleaved[place :: len(columns)] = column
     return interleaved

@@ -1,7 +1,7 @@
 """One partition's state in Redis. Every read and the commit raise `Moved` unless Redis is at the given position."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -16,11 +16,13 @@ from normfusion.fold.ledger import write_chunks
 from normfusion.fold.run import Changes, public_documents
 from normfusion.fold.sums import pack_states
 from normfusion.store.connection import Store
-from normfusion.store.keys import SHARDS
 from normfusion.store.ledgers import partition_ledgers, scan
 from normfusion.store.position import Position
 from streams.heard import Heard
-from streams.script import COMMIT, READ, Moved, Script, pairs
+from streams.lookup import Lookups
+from streams.script import COMMIT, READ, Moved, Script, interleave
+
+_VOICES_AT_ONCE = 4000  # so that Redis is soon free for other readers
 
 
 class ErasureWrites(NamedTuple):
@@ -36,6 +38,7 @@ class State:
         self._store, self._partition, self._keys = store, partition, store.keys(partition)
         self._charter, self._latest = charter.model_dump_json().encode(), charter.policy == "latest"
         self._erased = 0, Erased()
+        self.lookups = Lookups(store, self._keys)
 
     async def position(self) -> Position:
         return await self._store.position(self._partition)
@@ -52,10 +55,10 @@ class State:
         return await self._fields(at, self._keys.states, list(map(str.encode, frames)))
 
     async def candidates(self, at: Position, voices: dict[bytes, int]) -> list[bytes]:
-        found = []
-        for key, some in self._sharded("voices", voices).items():  # one at a time, to keep Redis free for readers
+        found, asked = [], interleave(sorted(voices), [b"%d" % count for _, count in sorted(voices.items())])
+        for start in range(0, len(asked), 2 * _VOICES_AT_ONCE):
             script = Script(self._store, self._keys, at)
-            script.add("GREATEST", key, pairs(some, [b"%d" % voices[voice] for voice in some]))
+            script.add("GREATEST", self._keys.voices, asked[start : start + 2 * _VOICES_AT_ONCE])
             found += await script.run(READ)
         return found
 
@@ -83,12 +86,14 @@ class State:
     async def commit(
         self, at: Position, to: Position, changes: Changes | None, erasure: ErasureWrites | None
     ) -> Position:
-        """All or nothing. `to` gives the new offset and checksum. If the reply is lost, `position` tells which it was."""
+        """All or nothing. `to` gives the new offset and checksum. If the reply is lost, `position` tells which."""
         script, to = Script(self._store, self._keys, at), replace(to, commit=uuid4().hex)
+        frames, documents = public_documents(changes.news.frames, changes.states) if changes else ([], [])
+        self.lookups.follow(script, at, to, frames, documents)
         if changes:
             entries, log = await self._heard.write(script, changes)
             self._write_private(script, changes)
-            self._write_public(script, changes)
+            self._write_public(script, frames, documents, changes.debuts)
             to = replace(to, serial=to.serial + len(changes.flips), entries=entries, log=log)
             to = replace(to, frames=to.frames + len(changes.debuts), testimonies=to.testimonies + changes.counted)
         if erasure:
@@ -103,37 +108,27 @@ class State:
 
     def _write_private(self, script: Script, changes: Changes) -> None:
         frames = list(map(str.encode, changes.news.frames))
-        script.add("HSET", self._keys.states, pairs(frames, pack_states(changes.states)))
+        script.add("HSET", self._keys.states, interleave(frames, pack_states(changes.states)))
         self._write_chunks(script, changes.chunks())
-        for key, candidates in self._sharded("voices", changes.candidates_added).items():
-            script.add("ZADD", key, pairs([b"0"] * len(candidates), candidates))
-        for key, candidates in self._sharded("voices", changes.candidates_removed).items():
-            script.add("ZREM", key, candidates)
+        added = sorted(changes.candidates_added)  # neighbors are quicker to insert
+        script.add("ZADD", self._keys.voices, interleave([b"0"] * len(added), added))
+        script.add("ZREM", self._keys.voices, list(changes.candidates_removed))
 
     def _write_chunks(self, script: Script, chunks: dict[bytes, bytes]) -> None:
-        for key, names in self._sharded("ledger", chunks).items():
-            script.add("HSET", key, pairs(names, list(map(chunks.__getitem__, names))))
+        script.add("HSET", self._keys.ledger, interleave(list(chunks), list(chunks.values())))
 
-    def _write_public(self, script: Script, changes: Changes) -> None:
+    def _write_public(self, script: Script, frames: list[str], documents: list[bytes], debuts: list[str]) -> None:
         prefix = self._keys.frame_prefix
-        frames, documents = public_documents(changes.news.frames, changes.states)
         script.add_for_keys("MSET", [(prefix + frame).encode() for frame in frames], documents)
 
-        debuts: defaultdict[str, list[bytes]] = defaultdict(list)
-        for frame in changes.debuts:
-            debuts[frame.partition("|")[0]].append((prefix + frame).encode())
-        script.add("SADD", self._keys.populations, list(map(str.encode, debuts)))
-        for population, members in debuts.items():
+        joining: defaultdict[str, list[bytes]] = defaultdict(list)
+        for frame in debuts:
+            joining[frame.partition("|")[0]].append((prefix + frame).encode())
+        script.add("SADD", self._keys.populations, list(map(str.encode, joining)))
+        for population, members in joining.items():
             script.add("SADD", self._keys.frames_prefix + population, members)
 
     async def _fields(self, at: Position, key: str, fields: list[bytes]) -> list[bytes]:
         script = Script(self._store, self._keys, at)
         script.add("HMGET", key, fields)
         return await script.run(READ)
-
-    def _sharded(self, name: str, items: Collection[bytes]) -> dict[str, list[bytes]]:
-        """Items that begin with a digest, by the key that they belong in."""
-        by_shard: defaultdict[int, list[bytes]] = defaultdict(list)
-        for item in items:
-            by_shard[item[0] % SHARDS].append(item)
-        return {self._keys.shard(name, shard): some for shard, some in by_shard.items()}

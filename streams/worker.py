@@ -73,10 +73,10 @@ class Worker:
                 duty.going_well()
 
     def _start_duties(self, group: Group, assigned: set[TopicPartition]) -> None:
-        pipeline = Pipeline(self._settings, self._topics, self._charter, group)
         inputs = sorted(each for each in assigned if each.topic == self._topics.testimony.name)
         numbers = sorted(each.partition for each in assigned.difference(inputs))
         log.info("assigned: routing partitions %s, folding partitions %s", [each.partition for each in inputs], numbers)
+        pipeline = Pipeline(self._settings, self._topics, self._charter, group, len(numbers))
         works = {f"partition {number}": Partition(pipeline, number).run for number in numbers}
         if inputs:
             works["routing"] = Router(pipeline, inputs).run

@@ -5,7 +5,8 @@ from typing import Literal
 from normfusion.results import Frame
 from normfusion.theory.statuses import STATUSES, Status
 
-Order = Literal["contested", "uncertain", "count", "name"]
+Order = Literal["contested", "uncertain", "count"]
+FIGURES = {"contested": "disagreement", "uncertain": "uncertainty", "count": "count"}
 
 _ATOMS, _PAIRS = STATUSES[:3], STATUSES[3:]
 CONTESTED_FROM = 0.4
@@ -30,8 +31,7 @@ def measure(frame: Frame) -> Frame:
 
 def ranked(frames: list[Frame], by: Order) -> list[Frame]:
     """Highest first, and then by key."""
-    figure = {"contested": "disagreement", "uncertain": "uncertainty", "count": "count"}.get(by)
-    return sorted(map(measure, frames), key=lambda each: (-getattr(each, figure) if figure else 0, each.frame))
+    return sorted(map(measure, frames), key=lambda each: (-getattr(each, FIGURES[by]), each.frame))
 
 
 def leading(frame: Frame) -> Status:

@@ -18,6 +18,6 @@ def worker(flags: options.Given, **own: Any) -> None:
 
     It creates the topics that are missing, and waits for a server that is away.
     """
-    from normfusion.local.servers import WORKER
+    from normfusion.local.servers import WORKER, WORKER_DEFAULTS
 
-    os.execve(WORKER[0], WORKER, os.environ | options.as_variables(flags | own))
+    os.execve(WORKER[0], WORKER, WORKER_DEFAULTS | os.environ | options.as_variables(flags | own))

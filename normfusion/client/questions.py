@@ -82,8 +82,7 @@ class Questions(ABC):
         An empty answer means that the norms are unknown, never that anything is permitted.
         """
         source, holding = await self.source(), frozenset(map(canonical, _listed(facts)))
-        if not (keys := await source.keys(canonical(population))):
-            raise await self._not_found(population)
+        keys = await self._narrowed(population, await source.fitting_keys(canonical(population), holding))
         frames = await source.frames([key for key in keys if situation.matches(split_key(key)[2], holding)])
         found = situation.activated(await self._afresh(frames, speakers, require_all, schedule), holding)
         if behavior is None:
@@ -104,8 +103,10 @@ class Questions(ABC):
         With `search`, only those with all its words in their behavior or conditions.
         """
         source, words = await self.source(), escape(canonical(search)).split()
-        if not (keys := await source.keys(canonical(population))):
-            raise await self._not_found(population)
+        if by not in ranking.FIGURES:
+            raise InvalidQuestion(f"a ranking is by one of {', '.join(ranking.FIGURES)}")
+        first = await source.first_keys(canonical(population), by, offset + limit) if limit and not words else None
+        keys = await self._narrowed(population, first)
         for word in words:
             keys = [key for key in keys if word in key.partition("|")[2]]
         return ranking.ranked(await source.frames(keys), by)[offset:][:limit]
@@ -193,6 +194,13 @@ class Questions(ABC):
 
         async for page in (await self.source()).ledgers(None):
             yield [*as_events(page)]
+
+    async def _narrowed(self, population: str, keys: builtins.list[str] | None) -> builtins.list[str]:
+        """What a lookup found, or all the population's keys if it could not tell."""
+        source, name = await self.source(), canonical(population)
+        if not keys and name not in await source.populations():
+            raise await self._not_found(population)
+        return await source.keys(name) if keys is None else keys
 
     async def _afresh(self, frames: Frames, speakers: Speakers, require_all: bool, schedule: Recency | None) -> Frames:
         if require_all and speakers is None:

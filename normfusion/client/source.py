@@ -1,6 +1,6 @@
 """What questions are answered from: Redis, or a fold in memory."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from normfusion.results import Frame
@@ -18,6 +18,12 @@ class Source(Protocol):
 
     async def keys(self, population: str) -> list[str]:
         """Of a canonical population's frames, sorted."""
+
+    async def first_keys(self, population: str, order: str, count: int) -> list[str] | None:
+        """Those of the first frames of a ranking, or None if it cannot tell without reading them all."""
+
+    async def fitting_keys(self, population: str, facts: Iterable[str]) -> list[str] | None:
+        """Those of the frames that a situation activates and perhaps more, sorted; or None likewise."""
 
     async def frame(self, key: str) -> Frame | None: ...
 

@@ -1,6 +1,6 @@
 """Which rows are news. Within a frame an id counts once, for ever, and a retraction is final.
 
-What was heard of an id is an *entry*. Its key is a 128-bit digest of the frame and the id.
+What was heard of an id is an *entry*. Its key is a 96-bit digest of the frame and the id.
 """
 
 from collections.abc import Iterable, Sequence
@@ -21,6 +21,7 @@ ENTRY = np.dtype([("speaker", "<u8", 2), ("time", "<i8"), ("claim", CLAIM)])
 _STATUS_AT = ENTRY.itemsize - CLAIM.itemsize
 _WHOLE_CLAIM = f"V{CLAIM.itemsize}"  # numpy copies a claim far quicker as bytes than field by field
 
+_SPEAKER_BITS = np.uint64(2**48 - 1)  # as many as the log is sure to keep
 _FRAME_SEED = 1  # so that swapping a frame key with an id gives another digest
 
 
@@ -30,6 +31,13 @@ def digests(texts: Iterable[bytes]) -> Digests:
 
 def frame_digests(frames: Iterable[str]) -> Digests:
     return as_digests([xxh3_128_digest(key.encode(), _FRAME_SEED) for key in frames])
+
+
+def keys_of(rows: Rows, frames: Digests) -> Digests:
+    """The first column is the 32-bit fingerprint. `frames` are the digests of the rows' frames."""
+    keys = digests(rows.id.tolist()) ^ frames.take(rows.frame, axis=0)
+    keys[:, 0] >>= 32
+    return keys
 
 
 def as_digests(packed: Iterable[bytes]) -> Digests:
@@ -115,7 +123,7 @@ def _differ(ours: Entries, theirs: Entries) -> NDArray[np.bool_]:
     """Time and discourse are not compared, nor a reliability that was only presumed."""
     a, b = ours["claim"], theirs["claim"]
     differ: NDArray[np.bool_] = (
-        (ours["speaker"][:, 0] != theirs["speaker"][:, 0])
+        ((ours["speaker"][:, 0] ^ theirs["speaker"][:, 0]) & _SPEAKER_BITS > 0)
         | (a["status"] != b["status"])
         | (a["mass"] != b["mass"]).any(axis=1)
         | (a["stated"] != b["stated"])

@@ -27,15 +27,15 @@ LOG_UNITS = 1 << 32
 
 _BUCKET_WORDS = 200  # on average
 
-# Every entry has the first 32 bytes. The policy `latest` needs the next 16, and a mass function all of them.
+# Every entry has the first 24 bytes, with 48 bits of the speaker. `latest` needs 48, and a mass function all.
 _LOGGED = np.dtype(
     {
-        "names": ["key", "status", "stated", "reliability", "speaker", "time", "mass"],
-        "formats": [("<u4", 3), "u1", "?", "<f8", ("<u8", 2), "<i8", ("<f8", 6)],
-        "offsets": [0, 12, 13, 16, 24, 40, 48],
+        "names": ["key", "reliability", "status", "stated", "speaker", "time", "mass"],
+        "formats": ["<u8", "<f8", "u1", "?", ("<u8", 2), "<i8", ("<f8", 6)],
+        "offsets": [0, 8, 16, 17, 18, 40, 48],
     }
 )
-LONGEST, KEY_BYTES = _LOGGED.itemsize, 12  # the fingerprint is the rest of the key
+LONGEST, KEY_BYTES = _LOGGED.itemsize, 8  # the fingerprint is the rest of the key
 _CLAIMED = ("status", "stated", "reliability", "mass")
 
 
@@ -60,12 +60,12 @@ def by_bucket(words: Words, buckets: int) -> dict[int, bytes]:
 
 def units(entries: Entries, latest: bool) -> Integers:
     """How long each is in the log."""
-    return np.where(entries["claim"]["status"] == MASS_FUNCTION, LONGEST, 48 if latest else 32) // UNIT
+    return np.where(entries["claim"]["status"] == MASS_FUNCTION, LONGEST, 48 if latest else 24) // UNIT
 
 
 def write_entries(keys: Digests, entries: Entries, lengths: Integers) -> bytes:
     logged = np.zeros(len(entries), _LOGGED)
-    logged["key"], logged["speaker"], logged["time"] = keys.view("<u4")[:, 1:], entries["speaker"], entries["time"]
+    logged["key"], logged["speaker"], logged["time"] = keys[:, 1], entries["speaker"], entries["time"]
     for name in _CLAIMED if lengths.max(initial=0) * UNIT == LONGEST else _CLAIMED[:-1]:
         logged[name] = entries["claim"][name]
     table = logged.view("<u8").reshape(-1, LONGEST // UNIT)[:, : lengths.max(initial=0)]
@@ -82,4 +82,4 @@ def read_entries(words: Words, stored: list[bytes]) -> tuple[list[bytes], list[b
     for name in _CLAIMED:
         entries["claim"][name] = logged[name]
     entries["claim"]["mass"][logged["status"] != MASS_FUNCTION] = 0
-    return heard.as_keys(np.column_stack([words["fingerprint"], logged["key"]]).view("<u8")), heard.pack(entries)
+    return heard.as_keys(np.column_stack([words["fingerprint"].astype("<u8"), logged["key"]])), heard.pack(entries)

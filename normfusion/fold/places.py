@@ -44,7 +44,8 @@ _context = _part("context", lambda given: context_part(fields.conditions(given))
 def _keys(spelling: bytes) -> str:
     populations, behavior, context = spelling.split(b"\0")
     rest = join_parts(("", _behavior[behavior], _context[context]))
-    return _populations[populations].replace(SEPARATOR, rest + SEPARATOR) + rest
+    escaped: str = _populations[populations]
+    return escaped.replace(SEPARATOR, rest + SEPARATOR) + rest
 
 
 _places = _Memo(_keys)

@@ -64,7 +64,7 @@ class Run:
         """`rows` is not empty, and lists each frame key once. With `erasure`, they are its retractions."""
         self.rows, self._rules, self._erasure = rows, rules, erasure
         self._frames = heard.frame_digests(rows.frames)
-        self.keys = heard.digests(rows.id.tolist()) ^ self._frames.take(rows.frame, axis=0)
+        self.keys = heard.keys_of(rows, self._frames)
         self._entries = heard.entries_of(rows)
         erased.silence(self._entries)
         self._candidates: Candidates | None = None

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
+from itertools import chain
 from typing import Any, Self
 
 from aiokafka import AIOKafkaProducer, TopicPartition
@@ -54,13 +55,14 @@ class Sender:
 
     async def send(self, partition: TopicPartition, records: Iterable[Outgoing]) -> None:
         """Queue the records in order. It waits while Kafka is behind, and so draws on `records` no faster."""
-        batch = self._producer.create_batch()
-        for timestamp, key, value, headers in records:
-            while batch.append(timestamp=timestamp, key=key, value=value, headers=headers) is None:
+        records, left_over = iter(records), list[Outgoing]()
+        while True:
+            batch = self._producer.create_batch()
+            left_over = _fill(batch, chain(left_over, records))
+            if batch.record_count():
                 await self._queue(partition, batch)
-                batch = self._producer.create_batch()
-        if batch.record_count():
-            await self._queue(partition, batch)
+            if not left_over:
+                return
 
     async def acknowledged(self) -> list[range]:
         """Wait for all that was queued. Return the offsets of each batch, in the order queued."""
@@ -95,3 +97,13 @@ class Sender:
         """A producer that has failed for good trips its own assertions when it is used again."""
         if (task := self._producer._sender.sender_task) and task.done():
             task.result()
+
+
+def _fill(batch: BatchBuilder, records: Iterable[Outgoing]) -> list[Outgoing]:
+    """Return the record that did not fit, if any. It goes past aiokafka's Python wrapper, which doubles the cost."""
+    append: Any = batch._builder.append
+    for offset, record in enumerate(records):
+        if append(offset, *record) is None:
+            return [record]
+        batch._relative_offset = offset + 1
+    return []

@@ -12,6 +12,12 @@ from normfusion.local.process import HOST, Process
 from normfusion.settings import PREFIX
 
 WORKER = [sys.executable, "-P", "-m", "streams"]
+WORKER_DEFAULTS = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "OPENBLAS_NUM_THREADS": "1",
+}
+"""Otherwise glibc gives each batch's arrays back to the kernel, and pays to have them zeroed for the next."""
 
 _SMALL_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 _CLUSTER_ID = "bm9ybWZ1c2lvbi1sb2NhbA"
@@ -70,7 +76,13 @@ def redis(folder: Path, port: int, *flags: str) -> Process:
 
 def worker(log: Path, settings: Mapping[str, str], command: Sequence[str] = WORKER) -> Process:
     """`settings` are NORMFUSION_* variables, on top of our own."""
-    return Process("The worker", command, log, "assigned:", {**os.environ, **settings, PREFIX + "LOG_LEVEL": "info"})
+    return Process(
+        "The worker",
+        command,
+        log,
+        "assigned:",
+        {**WORKER_DEFAULTS, **os.environ, **settings, PREFIX + "LOG_LEVEL": "info"},
+    )
 
 
 def page(log: Path, settings: Mapping[str, str], port: int) -> Process:

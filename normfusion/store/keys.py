@@ -2,9 +2,6 @@
 
 from normfusion.frames import escape
 
-SHARDS = 16
-"""Collections that grow with every run are split this many ways, by digest, to stay far from Redis's limits."""
-
 
 class Keys:
     """The keys that one partition writes. On Redis Cluster a hash tag keeps them in one slot."""
@@ -21,10 +18,19 @@ class Keys:
         """A hash of the last commit's `outbox` and `charter`."""
         self.states = private + "states"
         """A hash from frame key to the frame's integers."""
+        self.ledger = private + "ledger"
+        """A hash of the ledgers' chunks. What was heard fills up long before it could meet Redis's limit on fields."""
+        self.voices = private + "voices"
+        """A sorted set of the candidates of the policy `latest`."""
         self.erased = private + "erased"
         """A hash from the digest of a speaker to the time up to which they are erased."""
         self.bucket = private.encode() + b"index:%d"
         """By number, the buckets of the index of what was heard."""
+        self.looked_up = private + "looked-up"
+        """The commit at which the lookup sets were last current."""
+
+    def lookup(self, name: str) -> str:
+        return f"{self._private}lookup:{name}"
 
     def frames(self, population: str) -> str:
         return self.frames_prefix + escape(population)
@@ -32,7 +38,3 @@ class Keys:
     def log(self, page: int) -> str:
         """Of what was heard."""
         return f"{self._private}heard:{page}"
-
-    def shard(self, name: str, number: int) -> str:
-        """Of `ledger`, a hash, or of `voices`, a sorted set."""
-        return f"{self._private}{name}:{number}"

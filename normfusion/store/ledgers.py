@@ -1,7 +1,6 @@
 """Reading ledgers, a page at a time, so that neither Redis nor the reader ever holds much."""
 
 from collections.abc import AsyncIterator, Sequence
-from itertools import groupby
 
 import numpy as np
 
@@ -11,13 +10,12 @@ from normfusion.fold.ledger import chunk_names, read_chunks
 from normfusion.fold.rows import Rows
 from normfusion.fold.sums import CHUNKS, unpack_states
 from normfusion.store.connection import Store
-from normfusion.store.keys import SHARDS
 
 Pages = AsyncIterator[tuple[list[bytes], Rows]]
 """The names of some chunks, and their rows. Each frame's come in the order heard."""
 
 _FRAMES_AT_ONCE = 2000
-_PAGE_BYTES, _MOST_CHUNKS = 1 << 20, 512
+_PAGE_BYTES, _MOST_CHUNKS = 1 << 20, 256
 
 
 async def scan(store: Store, key: str) -> AsyncIterator[dict[bytes, bytes]]:
@@ -51,18 +49,12 @@ async def _pages(store: Store, partition: int, frames: Sequence[str], states: Se
     counts = unpack_states(states)[CHUNKS]
     frame = np.repeat(np.arange(len(frames)), counts)
     names = chunk_names(frame_digests(frames)[frame], np.arange(len(frame)) - (np.cumsum(counts) - counts)[frame])
-    chunks = sorted(
-        zip(names, map(frames.__getitem__, frame.tolist()), strict=True), key=lambda each: each[0][0] % SHARDS
-    )
-    size = 4
-    for shard, group in groupby(chunks, key=lambda each: each[0][0] % SHARDS):
-        names, keys = map(list, zip(*group, strict=True))
-        done = 0
-        while some := names[done : done + size]:
-            with store.reaching():
-                stored = await store.redis.hmget(store.keys(partition).shard("ledger", shard), some)
-            if None in stored:
-                raise Unavailable("Redis", f"Redis at {store.address} lost writes while it was being read: try again")
-            yield some, read_chunks(keys[done : done + size], stored)
-            done += size
-            size = min(2 * size, _MOST_CHUNKS) if sum(map(len, stored)) < _PAGE_BYTES else max(1, size // 2)
+    keys, done, size = [frames[each] for each in frame.tolist()], 0, 4
+    while some := names[done : done + size]:
+        with store.reaching():
+            stored = await store.redis.hmget(store.keys(partition).ledger, some)
+        if None in stored:
+            raise Unavailable("Redis", f"Redis at {store.address} lost writes while it was being read: try again")
+        yield some, read_chunks(keys[done : done + size], stored)
+        done += size
+        size = min(2 * size, _MOST_CHUNKS) if sum(map(len, stored)) < _PAGE_BYTES else max(1, size // 2)

@@ -1,13 +1,14 @@
 """Redis, as a `Source` for questions."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from normfusion.charter import Charter
 from normfusion.errors import NotFound
 from normfusion.frames import partitions_of, unescape
 from normfusion.results import Frame
+from normfusion.store import lookup
 from normfusion.store.connection import Store
 
 if TYPE_CHECKING:
@@ -40,6 +41,14 @@ class RedisSource:
                 for each in await self._members(keys.frames(population))
             ]
         )
+
+    async def first_keys(self, population: str, order: str, count: int) -> list[str] | None:
+        charter = await self.store.charter()
+        return await lookup.first_keys(self.store, charter.partitions, population, order, count) if charter else None
+
+    async def fitting_keys(self, population: str, facts: Iterable[str]) -> list[str] | None:
+        charter = await self.store.charter()
+        return await lookup.fitting_keys(self.store, charter.partitions, population, facts) if charter else None
 
     async def frame(self, key: str) -> Frame | None:
         places = await self.store.public_keys()

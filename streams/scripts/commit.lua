@@ -12,21 +12,21 @@ for _, command in ipairs(commands) do
   end
 end
 
--- Redis's own APPEND and SETRANGE take one pair of arguments at a time.
+-- These take their arguments a few at a time, with the key among them if the command has none.
+local STRIDES = {APPEND = 2, ZADD = 3}
 for _, command in ipairs(commands) do
   local name, key, values = command.name, command.key, arguments(command)
-  if name == 'APPEND' and not key then
-    for at = 1, #values, 2 do
-      redis.call(name, values[at], values[at + 1])
-    end
-  elseif name == 'SETRANGE' then
+  if name == 'SETRANGE' then
     for at = 1, #values, 2 do
       redis.call(name, key, values[at], values[at + 1])
     end
   elseif key then
     redis.call(name, key, unpack(values))
   else
-    redis.call(name, unpack(values))
+    local stride = STRIDES[name] or #values
+    for at = 1, #values, stride do
+      redis.call(name, unpack(values, at, at + stride - 1))
+    end
   end
 end
 return {}

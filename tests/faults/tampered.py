@@ -16,6 +16,7 @@ from aiokafka import AIOKafkaProducer
 
 from normfusion.fold import heard
 from normfusion.fold.run import Run
+from streams import heard as stored_heard
 from streams import partition, state, worker
 from streams.__main__ import main
 from streams.group import Group
@@ -24,7 +25,7 @@ from streams.publisher import Publisher
 # Each step: where it is, whether the fault comes before or after, and whether this call is worth it.
 STEPS = {
     "routed": (Group, "commit_soon", "before", lambda _, offsets: next(iter(offsets)).topic.endswith("testimony")),
-    "1-drained": (partition.Partition, "_drain", "after", None),
+    "1-drained": (partition.Partition, "_go_on", "before", None),
     "2-read": (state.State, "heard", "after", None),
     "3-stepped": (Run, "fold", "before", None),
     "4-summed": (state.State, "commit", "before", lambda _, at, to, changes, erasure: changes and changes.flips),
@@ -72,6 +73,19 @@ def no_fence():
     partition.Sender = lambda settings, transactional_id=None: original(
         settings, transactional_id=transactional_id and uuid4().hex
     )
+
+
+def cramped_index():
+    """Small pages, and fingerprints that collide."""
+    stored_heard.PAGE = 1 << 13
+    original = heard.keys_of
+
+    def keys_of(rows, frames):
+        keys = original(rows, frames)
+        keys[:, 0] &= 0xC00003FF
+        return keys
+
+    heard.keys_of = keys_of
 
 
 def stuck_loop():

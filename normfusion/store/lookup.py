@@ -1,0 +1,89 @@
+"""Sorted sets that narrow a ranking or a situation to a few frames, however many a population has.
+
+For each population, a partition has one set for each order, and one of conditions, whose members sort as text.
+They only ever narrow: the answer comes from the documents. While a partition's sets are stale, a lookup gives None.
+"""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from normfusion.analysis.ranking import FIGURES, measure
+from normfusion.analysis.situation import parts
+from normfusion.frames import escape
+from normfusion.results import Frame
+from normfusion.store.connection import Store
+
+# KEYS are the position, the commit at which the sets were current, and one set.
+_CURRENT = """#!lua flags=no-writes
+local position = redis.call('GET', KEYS[1])
+if position and cjson.decode(position).commit ~= redis.call('GET', KEYS[2]) then return false end
+"""
+_FIRST = _CURRENT + "return redis.call('ZRANGE', KEYS[3], 0, ARGV[1] - 1, 'WITHSCORES')"
+_SUBSETS = (
+    _CURRENT
+    + """local found = {}
+local function walk(prefix, from)
+  for _, member in ipairs(redis.call('ZRANGEBYLEX', KEYS[3], '[' .. prefix .. '|', '(' .. prefix .. '}')) do
+    found[#found + 1] = string.sub(member, #prefix + 2)
+  end
+  for at = from, #ARGV do
+    local longer = prefix .. ARGV[at] .. '&'
+    if redis.call('ZRANGEBYLEX', KEYS[3], '[' .. longer, '(' .. longer .. '\\255', 'LIMIT', 0, 1)[1] then
+      walk(longer, at + 1)
+    end
+  end
+end
+walk('', 1)
+return found"""
+)
+
+
+def members(frame: Frame) -> Iterator[tuple[str, float, str]]:
+    """The frame's place in each set: the set's name, the score and the member."""
+    population, measured = escape(frame.population), measure(frame)
+    for order, figure in FIGURES.items():
+        yield f"{order}:{population}", -getattr(measured, figure), frame.frame
+    tokens = sorted(set(filter(None, map(_token, frame.context))))
+    yield f"conditions:{population}", 0, "".join(f"{each}&" for each in tokens) + "|" + frame.frame
+
+
+def _token(condition: str) -> str:
+    """Something that every fact which fits the condition has among its own tokens, or nothing."""
+    if "?" not in condition:
+        return escape(condition)
+    if not (found := parts(condition)):
+        return ""
+    fixed = [f"{place}={argument}" for place, argument in enumerate(found[1:]) if "?" not in argument]
+    return escape(f"{found[0]}?{fixed[0] if fixed else ''}")
+
+
+def _tokens(fact: str) -> Iterator[str]:
+    yield fact
+    if found := parts(fact):
+        yield f"{found[0]}?"
+        yield from (f"{found[0]}?{place}={argument}" for place, argument in enumerate(found[1:]))
+
+
+async def first_keys(store: Store, partitions: int, population: str, order: str, count: int) -> list[str] | None:
+    if (found := await _ask(store, partitions, _FIRST, f"{order}:{escape(population)}", [count])) is None:
+        return None
+    return [key.decode() for _, key in sorted(zip(map(float, found[1::2]), found[::2], strict=True))[:count]]
+
+
+async def fitting_keys(store: Store, partitions: int, population: str, facts: Iterable[str]) -> list[str] | None:
+    tokens = sorted({escape(token) for fact in facts for token in _tokens(fact)})
+    found = await _ask(store, partitions, _SUBSETS, f"conditions:{escape(population)}", tokens)
+    return found and sorted(map(bytes.decode, found))
+
+
+async def _ask(store: Store, partitions: int, script: str, name: str, arguments: Iterable[object]) -> list[Any] | None:
+    places = map(store.keys, range(partitions))
+    with store.reaching():
+        replies = await asyncio.gather(
+            *(
+                store.redis.eval(script, 3, each.position, each.looked_up, each.lookup(name), *arguments)
+                for each in places
+            )
+        )
+    return None if None in replies else [each for reply in replies for each in reply]

@@ -1,0 +1,67 @@
+"""Keeping the lookup sets of `normfusion.store.lookup` current, without slowing a backlog.
+
+A small run updates them in its own commit. A large one leaves them stale, and readers then scan. Once the backlog is
+over they are written again from the documents, a few frames at a time, between runs.
+"""
+
+import time
+from collections.abc import Sequence
+
+from normfusion.results import Frame
+from normfusion.store.connection import Store
+from normfusion.store.keys import Keys
+from normfusion.store.lookup import members
+from normfusion.store.position import Position
+from streams.script import COMMIT, Moved, Script
+
+_SMALL_RUN = 300  # frames
+_QUIET_SECONDS = 2
+
+
+class Lookups:
+    def __init__(self, store: Store, keys: Keys) -> None:
+        self._store, self._keys = store, keys
+        self._tracked: str | None = None  # the commit at which the frames up to the cursor are current
+        self._cursor: int | None = 0  # of a scan of the frames; None when it is over
+        self._quiet_from = 0.0
+
+    def follow(
+        self, script: Script, at: Position, to: Position, frames: Sequence[str], documents: Sequence[bytes]
+    ) -> None:
+        """Add to the commit from `at` to `to`."""
+        if len(frames) > _SMALL_RUN:
+            self._quiet_from = time.monotonic() + _QUIET_SECONDS
+        elif self._tracked == at.commit:
+            self._write(script, to, frames, documents)
+            self._tracked = to.commit
+
+    async def catch_up(self, at: Position) -> bool:
+        """Take one step, if one is due. Return whether there are more."""
+        if time.monotonic() < self._quiet_from:
+            return False
+        with self._store.reaching():
+            if self._tracked != at.commit:
+                current = not at.commit or await self._store.redis.get(self._keys.looked_up) == at.commit.encode()
+                self._tracked, self._cursor = at.commit, None if current else 0
+            if self._cursor is None:
+                return False
+            self._tracked = None  # unless this step succeeds
+            self._cursor, states = await self._store.redis.hscan(self._keys.states, self._cursor, count=_SMALL_RUN)
+            prefix = self._keys.frame_prefix.encode()
+            position, *stored = await self._store.redis.mget([self._keys.position, *(prefix + key for key in states)])
+        if position != at.stored():
+            raise Moved
+        self._cursor = self._cursor or None
+        public = {key.decode(): document for key, document in zip(states, stored, strict=True) if document}
+        self._write(script := Script(self._store, self._keys, at), at, list(public), list(public.values()))
+        await script.run(COMMIT)
+        self._tracked = at.commit
+        return self._cursor is not None
+
+    def _write(self, script: Script, at: Position, frames: Sequence[str], documents: Sequence[bytes]) -> None:
+        if places := [each for frame in map(Frame.from_document, frames, documents) for each in members(frame)]:
+            names, scores, keys = zip(*places, strict=True)
+            sets = [self._keys.lookup(name).encode() for name in names]
+            script.add_for_keys("ZADD", sets, [b"%r" % score for score in scores], list(map(str.encode, keys)))
+        if self._cursor is None:
+            script.add_for_keys("MSET", [self._keys.looked_up.encode()], [at.commit.encode()])
