@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 SEED ?= 1
 
-.PHONY: demo test test-tools faults lint schemas
+.PHONY: demo test test-tools faults bench lint schemas
 
 demo: .venv/installed
 	$(BIN)/normfusion demo
@@ -19,6 +19,10 @@ schemas: .venv/installed
 
 faults: .venv/installed-dev
 	$(BIN)/pytest tests/faults -m "" --seed $(SEED)
+
+bench: .venv/installed-dev
+	$(BIN)/pip install --quiet --constraint deploy/constraints.txt --editable '.[bench]'
+	PATH="$(CURDIR)/$(BIN):$$PATH" benchmarks/run
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

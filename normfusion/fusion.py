@@ -1,18 +1,24 @@
 """The pure fusion API: the evidence about one frame, with no servers."""
 
-from collections.abc import Hashable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from normfusion import fields
 from normfusion.errors import InvalidEvent
 from normfusion.theory import verdict
 from normfusion.theory.consensus import consensus
-from normfusion.theory.evidence import CLAIM, HEIGHT, MASS_FUNCTION, Floats, Integers, weigh
+from normfusion.theory.evidence import CLAIM, COUNT, HEIGHT, MASS_FUNCTION, Floats, Integers, total
 from normfusion.theory.rules import Rules
 from normfusion.theory.statuses import MASKS, STATUSES, Status
 
 _Claim = tuple[int, bool, float, tuple[float, ...]]
+_Batch = tuple[int, ...]
+"""Its summed evidence."""
+
 _NO_MASS: tuple[float, ...] = (0.0,) * 6
 
 
@@ -24,13 +30,13 @@ class Evidence:
 
     def __init__(self, *, threshold: float = 0.9, doubt: float = 0.1, quorum: int = 1) -> None:
         self.rules = Rules(threshold=threshold, doubt=doubt, quorum=quorum)
-        self._claims: dict[Hashable, _Claim] = {}
+        self._heard: dict[Hashable, _Claim | _Batch] = {}
         self._retracted: set[Hashable] = set()
         self._sum = np.zeros((HEIGHT, 1), np.int64)
-        self._unsummed: dict[int, list[_Claim]] = {1: [], -1: []}  # by sign; summed in bulk when next read
+        self._unsummed: list[_Claim | _Batch] = []  # added up in bulk when next read
 
     def __len__(self) -> int:
-        return len(self._claims)
+        return int(self._evidence()[COUNT, 0])
 
     def __repr__(self) -> str:
         return f"<Evidence of {len(self)} testimonies; believed: {', '.join(self.believed()) or 'nothing'}>"
@@ -39,20 +45,24 @@ class Evidence:
         """Hear one testimony, of a status or a mass function, and return its id."""
         _check_share("reliability", reliability)
         if isinstance(claim, str):
-            status, mass = MASKS[fields.status("status", claim)], _NO_MASS
-        else:
-            for share in claim.values():
-                _check_share("mass", share)
-            status, mass = MASS_FUNCTION, tuple(fields.masses(claim))
-        id = object() if id is None else id
-        self._hear(id, (status, True, reliability, mass))
-        return id
+            return self._hear(id, (_mask(claim), True, reliability, _NO_MASS))
+        for share in claim.values():
+            _check_share("mass", share)
+        return self._hear(id, (MASS_FUNCTION, True, reliability, tuple(fields.masses(claim))))
+
+    def add_many(self, statuses: Sequence[str], reliabilities: ArrayLike = 1, *, id: Hashable = None) -> Hashable:
+        """Hear many testimonies at once. They share one id, and so are retracted together."""
+        claims = np.zeros(len(statuses), CLAIM)
+        claims["status"], claims["reliability"] = np.frombuffer(bytes(map(_mask, statuses)), np.uint8), reliabilities
+        for share in claims["reliability"].min(initial=1), claims["reliability"].max(initial=0):
+            _check_share("reliability", float(share))
+        return self._hear(id, tuple(total(claims, self.rules.doubt)[:, 0].tolist()))
 
     def retract(self, id: Hashable) -> None:
         """Undo a testimony exactly, whether it has been heard yet or not."""
         self._retracted.add(id)
-        if id in self._claims:
-            self._unsummed[-1].append(self._claims.pop(id))
+        if id in self._heard:
+            self._sum -= self._weighed([self._heard.pop(id)])
 
     def mass(self) -> dict[str, float]:
         """The fused mass of each status and of `unknown`."""
@@ -74,20 +84,30 @@ class Evidence:
     def truth(self, status: str) -> bool:
         return fields.status("status", status) in self.believed()
 
-    def _hear(self, id: Hashable, claim: _Claim) -> None:
-        if id in self._claims:
-            if self._claims[id] != claim:
+    def _hear(self, id: Hashable, said: _Claim | _Batch) -> Hashable:
+        if id is None:
+            id = object()
+        elif id in self._heard or id in self._retracted:
+            if self._heard.get(id, said) != said:
                 raise InvalidEvent(f"id: {fields.shown(id)} was already used for another claim")
-        elif id not in self._retracted:
-            self._claims[id] = claim
-            self._unsummed[1].append(claim)
+            return id
+        self._heard[id] = said
+        self._unsummed.append(said)
+        return id
 
     def _evidence(self) -> Integers:
-        for sign, claims in self._unsummed.items():
-            if claims:
-                self._sum += sign * weigh(np.array(claims, CLAIM), self.rules.doubt).sum(axis=1, keepdims=True)
-                claims.clear()
+        if self._unsummed:
+            self._sum += self._weighed(self._unsummed)
+            self._unsummed = []
         return self._sum
+
+    def _weighed(self, said: list[_Claim | _Batch]) -> Integers:
+        repeats = Counter(said)
+        claims = [each for each in repeats if len(each) != HEIGHT]
+        evidence = total(np.array(claims, CLAIM), self.rules.doubt, np.array([repeats[each] for each in claims]))
+        for batch in repeats.keys() - claims:
+            evidence[:, 0] += np.array(batch) * repeats[batch]
+        return evidence
 
 
 def fuse(first: Evidence, *others: Evidence) -> Evidence:
@@ -98,9 +118,14 @@ def fuse(first: Evidence, *others: Evidence) -> Evidence:
     for body in (first, *others):
         union._retracted |= body._retracted
     for body in (first, *others):
-        for id, claim in body._claims.items():
-            union._hear(id, claim)
+        for id, said in body._heard.items():
+            union._hear(id, said)
     return union
+
+
+@lru_cache(64)
+def _mask(status: str) -> int:
+    return MASKS[fields.status("status", status)]
 
 
 def _check_share(field: str, share: float) -> None:

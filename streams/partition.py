@@ -90,7 +90,7 @@ class Partition:
 
         changes = TopicPartition(topics.changes.name, self._number)
         sender = await stack.enter_async_context(Sender(settings, transactional_id=f"{topics.group}-{self._number}"))
-        self._publisher = Publisher(sender, changes, await published_serial(settings, changes))
+        self._publisher = Publisher(sender, changes, await published_serial(settings, sender, changes))
 
         reader = await stack.enter_async_context(Reader(settings, fetch_bytes=self._pipeline.fetch_bytes))
         self._record = RecordReader(reader, self._partition)

@@ -43,11 +43,15 @@ class Publisher:
         metrics.FLIPS.inc(fresh)
 
 
-async def published_serial(settings: Settings, partition: TopicPartition) -> int:
-    """Valid only once the last publisher has been fenced. Compaction always keeps the last flip."""
+async def published_serial(settings: Settings, sender: Sender, partition: TopicPartition) -> int:
+    """`sender` has fenced the last publisher. Compaction always keeps the last flip."""
     async with Reader(settings, isolation_level="read_uncommitted") as reader:
         first, end = (await reader.beginnings([partition]))[partition], (await reader.ends([partition]))[partition]
     async with Reader(settings, fetch_max_wait_ms=10) as reader:
+        if (await reader.ends([partition]))[partition] < end:
+            # The fence has ended the last transaction, yet it is open here: a broker that crashed has lost its marker.
+            # It holds the next flips in order, so committing it is right whichever way it had ended.
+            await sender.write_commit_marker(partition)
         window = 16
         while end > first:
             start, serial = max(first, end - window), None

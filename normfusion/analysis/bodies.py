@@ -9,12 +9,10 @@ from normfusion.fold.documents import documents, rounded
 from normfusion.fold.rows import Rows, distinct, integers
 from normfusion.fold.sums import believed_bits
 from normfusion.results import Frame, Recency
-from normfusion.theory.evidence import HEIGHT, RETRACTION, is_testimony, weigh
+from normfusion.theory.evidence import RETRACTION, is_testimony, total, weigh
 from normfusion.theory.recency import recency
 from normfusion.theory.rules import Rules
 from normfusion.theory.statuses import STATUSES
-
-_AT_ONCE = 50_000
 
 
 def said_by(ledger: Rows, speakers: set[str]) -> Rows:
@@ -46,10 +44,7 @@ def by_frame(body: Rows, keys: Sequence[str]) -> list[Rows]:
 
 def fused_again(frames: Sequence[Frame], bodies: Sequence[Rows], rules: Rules) -> list[Frame]:
     """These frames, fused again from just these bodies. `version` stays that of the whole frame."""
-    evidence = np.zeros((HEIGHT, len(frames)), np.int64)
-    for column, body in enumerate(bodies):
-        for start in range(0, len(body), _AT_ONCE):
-            evidence[:, column] += weigh(body.claim[start : start + _AT_ONCE], rules.doubt).sum(axis=1)
+    evidence = np.hstack([total(body.claim, rules.doubt) for body in bodies])
     written = documents(
         evidence, believed_bits(evidence, rules).astype(np.int64), integers(each.version for each in frames)
     )

@@ -29,6 +29,7 @@ def kafka(
     controller_port: int,
     properties: Mapping[str, object] | None = None,
     format_flags: Sequence[str] = (),
+    jvm: Sequence[str] = _SMALL_JVM,
 ) -> Process:
     """One node in KRaft mode, which is a whole cluster unless `properties` say otherwise."""
     defaults = {
@@ -53,7 +54,7 @@ def kafka(
     config.write_text(
         "".join(f"{name}={_escaped(value)}\n" for name, value in {**defaults, **(properties or {})}.items())
     )
-    java = [str(programs.java()), *_SMALL_JVM, "-cp", programs.kafka_classpath()]
+    java = [str(programs.java()), *jvm, "-cp", programs.kafka_classpath()]
     if not (folder / "data/meta.properties").exists():
         storage = ["kafka.tools.StorageTool", "format", f"--cluster-id={_CLUSTER_ID}", "-c", str(config), *format_flags]
         if (done := subprocess.run(java + storage, capture_output=True, text=True)).returncode:

@@ -6,6 +6,7 @@ import time
 
 import psutil
 from confluent_kafka import Producer
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.faults.rig import PARTITIONS
 from tests.faults.tampered import STEPS
@@ -187,6 +188,21 @@ def _readiness(worker):
     return http(worker, "/readyz")[1] if "metrics at" in worker.output() else ""
 
 
+def transaction_marker_lost(rig):
+    """What a broker can do when it is killed between deciding a commit and writing its marker."""
+
+    def verify_transactions(value):
+        entry = ConfigEntry(
+            "transaction.partition.verification.enable", value, incremental_operation=AlterConfigOpType.SET
+        )
+        resource = ConfigResource("broker", "", incremental_configs=[entry])
+        rig.admin.incremental_alter_configs([resource])[resource].result()
+
+    verify_transactions("false")
+    rig.strike("lost_marker")
+    verify_transactions("true")
+
+
 def aborted_input(rig):
     producer = Producer(rig.kafka | {"transactional.id": rig.topic("aborter")})
     producer.init_transactions(60)
@@ -208,5 +224,5 @@ QUICK = [
     *[add_worker, remove_worker, aborted_input, commit_reply_lost],
     *[redis_restarted, redis_rewound, redis_rewound_while_idle, redis_out_of_memory],
 ]
-SLOW = [kill, kafka_killed, *CRASHES, *FREEZES]
+SLOW = [kill, kafka_killed, transaction_marker_lost, *CRASHES, *FREEZES]
 RARE = [more_workers_than_partitions, kafka_down_for_a_minute, terminated_while_servers_are_down]

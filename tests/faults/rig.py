@@ -54,9 +54,9 @@ class Rig(Pipeline):
         os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
         return self.launch_worker([sys.executable, "-m", "tests.faults.tampered", *fault, *self.guards])
 
-    def strike(self, how, step):
-        """Add a worker, and have it signal itself at that step."""
-        worker = self.launch_tampered(how, step)
+    def strike(self, *fault):
+        """Add a tampered worker, and have its fault fire."""
+        worker = self.launch_tampered(*fault)
         worker.wait_until_ready()
         self.recover()
         os.kill(worker.pid, signal.SIGUSR1)

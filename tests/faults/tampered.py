@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import numpy as np
 from aiokafka import AIOKafkaProducer
+from aiokafka.producer.transaction_manager import TransactionManager
 
 from normfusion.fold import heard
 from normfusion.fold.run import Run
@@ -86,6 +87,20 @@ def cramped_index():
         return keys
 
     heard.keys_of = keys_of
+
+
+def lost_marker():
+    """Once armed, it writes a transaction that its coordinator knows nothing of, and dies."""
+    original, commit = TransactionManager.maybe_add_partition_to_txn, AIOKafkaProducer.commit_transaction
+    TransactionManager.maybe_add_partition_to_txn = lambda self, partition: armed or original(self, partition)
+
+    async def commit_or_die(self):
+        if self._txn_manager.is_empty_transaction():
+            print("FIRED", file=sys.stderr, flush=True)
+            signal.raise_signal(signal.SIGKILL)
+        await commit(self)
+
+    AIOKafkaProducer.commit_transaction = commit_or_die
 
 
 def stuck_loop():

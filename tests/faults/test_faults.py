@@ -23,6 +23,11 @@ def test_a_seeded_selection(rig):
     survive_in_any_order(rig, faults.QUICK + slow)
 
 
+def test_a_hanging_transaction_is_closed(rig):
+    rig.begin(workers=1).survive(faults.transaction_marker_lost)
+    rig.check()
+
+
 @long
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("part", range(4))

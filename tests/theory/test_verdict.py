@@ -118,3 +118,16 @@ def test_the_api_refuses_bad_claims():
     with pytest.raises(ValueError, match="different"):
         fuse(evidence, Evidence(doubt=0.2))
     assert len(evidence) == 1
+
+
+def test_many_at_once_are_the_same_as_one_at_a_time():
+    rng = random.Random(0)
+    claims = [(rng.choice(list(oracle.NAMED)), rng.choice([1, 0.3, rng.random()])) for _ in range(20_000)]
+    bulk = body(("optional", 0.5))
+    batch = bulk.add_many(*zip(*claims, strict=True))
+    assert (len(bulk), bulk.consensus()) == (20_001, body(("optional", 0.5), *claims).consensus())
+    assert len(fuse(bulk, bulk)) == 20_001
+    bulk.retract(batch)
+    assert bulk.mass() == body(("optional", 0.5)).mass()
+    with pytest.raises(InvalidEvent, match="nan"):
+        bulk.add_many(["optional"], [float("nan")])
