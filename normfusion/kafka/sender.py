@@ -88,7 +88,7 @@ class Sender:
     async def write_commit_marker(self, partition: TopicPartition) -> None:
         """An empty transaction. Its marker also commits whatever this id has left open in the partition."""
         async with self.transaction():
-            self._producer._txn_manager.maybe_add_partition_to_txn(partition)  # type: ignore[union-attr]
+            self._producer._txn_manager.maybe_add_partition_to_txn(partition)
 
     async def _queue(self, partition: TopicPartition, batch: BatchBuilder) -> None:
         batch.close()
