@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any
 
 from aiokafka import TopicPartition
 
 from normfusion.errors import Unavailable
-from normfusion.kafka.connection import closing, reaching
+from normfusion.kafka.connection import Connected, closing, reaching
 from normfusion.kafka.reader import Offsets
 from normfusion.kafka.topics import Topics
 from normfusion.settings import Settings
@@ -18,7 +18,7 @@ _REBALANCE_PATIENCE = 45
 _COMMIT_INTERVAL = 0.1
 
 
-class Group:
+class Group(Connected):
     def __init__(
         self,
         settings: Settings,
@@ -34,16 +34,10 @@ class Group:
         self._app.on_partitions_assigned.connect(self._assigned)
         self._app.on_partitions_revoked.connect(self._revoked)
 
-    async def __aenter__(self) -> Self:
-        await self._app.start()
+    async def _start(self) -> None:
         self._committer = asyncio.create_task(self._keep_committing())
-        try:
-            async with reaching(self._settings):
-                await self._app.join([self._topics.testimony.name, self._topics.record.name])
-        except BaseException:
-            await self.__aexit__()
-            raise
-        return self
+        await self._app.start()
+        await self._app.join([self._topics.testimony.name, self._topics.record.name])
 
     async def __aexit__(self, *_: object) -> None:
         """Let the work in hand finish, commit its offsets, and hand the partitions on."""

@@ -7,6 +7,8 @@ from collections.abc import Callable, Coroutine, Iterator
 from types import TracebackType
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+import uvloop
+
 from normfusion.client.base import BaseClient
 from normfusion.client.client import Client
 from normfusion.client.subscription import Subscription
@@ -44,7 +46,7 @@ class BlockingClient:
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self.client = self.wraps(settings, **overrides)
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="normfusion", daemon=True)
         self._thread.start()
 

@@ -1,6 +1,7 @@
 """Flips from `norm-changes`."""
 
 import asyncio
+from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 
 import msgspec
@@ -39,14 +40,14 @@ class KafkaFeed:
         await self.commit(places)  # so that a new group misses nothing from here on
         return places
 
-    async def read(self, seconds: float) -> list[tuple[int, int, Flip]]:
-        return [
+    async def read(self, seconds: float) -> Iterator[tuple[int, int, Flip]]:
+        return (
             (number, record.offset, _decode(value))
             for (_, number), batches in (await self._reader.fetch(seconds)).items()
             for batch in batches
             for record in batch.records()
             if (value := record.value)
-        ]
+        )
 
     async def commit(self, done: Places) -> None:
         if self._group:

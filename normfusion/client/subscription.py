@@ -18,7 +18,7 @@ class Feed(Protocol):
     async def open(self, starts: Places | None) -> Places:
         """Return where reading begins."""
 
-    async def read(self, seconds: float) -> list[tuple[int, int, Flip]]:
+    async def read(self, seconds: float) -> Iterable[tuple[int, int, Flip]]:
         """Flips, each after its partition and offset. It waits this long for the first."""
 
     async def commit(self, done: Places) -> None: ...
@@ -56,7 +56,7 @@ class Subscription:
         """Closing `owner` closes a subscription that is iterated without `async with`."""
         self._feed, self._wanted, self._owner = feed, wanted, owner
         self._in_hand = iter(list[tuple[int, int, Flip]]())
-        self._last: Places = {}  # where the flip that was last taken is
+        self._last: tuple[int, int, Flip] | None = None  # the flip that was last taken
         self._opened = False
         try:
             self._next = dict(enumerate(map(int, after.split(".")))) if after else {}
@@ -68,7 +68,8 @@ class Subscription:
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        await self._feed.commit(self._next | self._last if kind else self._next)
+        undone = {self._last[0]: self._last[1]} if kind and self._last else {}
+        await self._feed.commit(self._next | undone)
         await self._feed.close()
 
     def __aiter__(self) -> Self:
@@ -86,12 +87,12 @@ class Subscription:
 
     def take(self) -> Flip | None:
         """The next flip, if one is in hand."""
-        for partition, offset, flip in self._in_hand:
+        for self._last in self._in_hand:
+            partition, offset, flip = self._last
             self._next[partition] = offset + 1
             if not self._wanted or self._wanted(flip):
-                self._last = {partition: offset}
                 return flip
-        self._last = {}
+        self._last = None
         return None
 
     async def fetch(self, seconds: float = 1) -> None:

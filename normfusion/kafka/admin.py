@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any
 
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
@@ -16,7 +16,7 @@ from aiokafka.errors import (
     for_code,
 )
 
-from normfusion.kafka.connection import closing, options, reaching
+from normfusion.kafka.connection import Connected, closing, options, reaching
 from normfusion.kafka.reader import Offsets
 from normfusion.kafka.topics import Topic
 from normfusion.settings import Settings
@@ -24,19 +24,13 @@ from normfusion.settings import Settings
 _SET_ON_TOPIC = 1  # a config's source
 
 
-class Admin:
+class Admin(Connected):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._client = AIOKafkaAdminClient(**options(settings))
 
-    async def __aenter__(self) -> Self:
-        try:
-            async with reaching(self._settings):
-                await self._client.start()
-        except BaseException:
-            await self.__aexit__()
-            raise
-        return self
+    async def _start(self) -> None:
+        await self._client.start()
 
     async def __aexit__(self, *_: object) -> None:
         await closing(self._client.close())

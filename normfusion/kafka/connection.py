@@ -2,9 +2,10 @@
 
 import asyncio
 import ssl
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, Self
 
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import (
@@ -67,6 +68,27 @@ async def reaching(settings: Settings, seconds: float | None = PATIENCE) -> Asyn
         raise Unavailable("Kafka", f"cannot reach Kafka at {settings.kafka}: {await _remedy(settings)}") from None
     except KafkaError as error:
         raise Unavailable("Kafka", f"Kafka at {settings.kafka} refused a request: {error}") from None
+
+
+class Connected(ABC):
+    """A Kafka client for `async with`, which is closed even if it fails to start."""
+
+    _settings: Settings
+
+    async def __aenter__(self) -> Self:
+        try:
+            async with reaching(self._settings):
+                await self._start()
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    @abstractmethod
+    async def _start(self) -> None: ...
+
+    @abstractmethod
+    async def __aexit__(self, *_: object) -> None: ...
 
 
 async def _remedy(settings: Settings) -> str:

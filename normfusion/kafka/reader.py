@@ -7,14 +7,14 @@ compaction has emptied. `_WholeBatches` avoids both, by way of aiokafka's intern
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import FetchResult
 from aiokafka.errors import CorruptRecordException, OffsetOutOfRangeError
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
-from normfusion.kafka.connection import closing, options, reaching
+from normfusion.kafka.connection import Connected, closing, options, reaching
 from normfusion.settings import Settings
 
 Offsets = dict[TopicPartition, int]
@@ -48,7 +48,7 @@ class Batch:
         return [record for record in self._raw if record.offset >= self._start]
 
 
-class Reader:
+class Reader(Connected):
     def __init__(self, settings: Settings, *, fetch_bytes: int = 1 << 20, **overrides: Any) -> None:
         self._settings = settings
         defaults = options(settings) | {
@@ -61,15 +61,9 @@ class Reader:
         }
         self.consumer = AIOKafkaConsumer(**defaults | overrides)
 
-    async def __aenter__(self) -> Self:
-        try:
-            async with reaching(self._settings):
-                await self.consumer.start()
-        except BaseException:
-            await self.__aexit__()
-            raise
+    async def _start(self) -> None:
+        await self.consumer.start()
         self.consumer._fetcher._records = _WholeBatches()  # type: ignore[union-attr]
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         await closing(self.consumer.stop())

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from itertools import chain
-from typing import Any, Self
+from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import ProducerClosed
 from aiokafka.producer.message_accumulator import BatchBuilder
 
-from normfusion.kafka.connection import closing, options, reaching
+from normfusion.kafka.connection import Connected, closing, options, reaching
 from normfusion.settings import Settings
 
 Outgoing = tuple[int | None, bytes | None, bytes | None, Sequence[tuple[str, bytes]]]
@@ -20,7 +20,7 @@ _BATCH_BYTES = 900_000  # under the brokers' default limit
 _TRANSACTION_TIMEOUT_MS = 60_000
 
 
-class Sender:
+class Sender(Connected):
     """After any error, close it and start another. Starting one fences the last with the same transactional id."""
 
     def __init__(self, settings: Settings, *, transactional_id: str | None = None) -> None:
@@ -34,14 +34,8 @@ class Sender:
         )
         self._unacknowledged: list[tuple[asyncio.Future[Any], int]] = []
 
-    async def __aenter__(self) -> Self:
-        try:
-            async with reaching(self._settings):
-                await self._producer.start()
-        except BaseException:
-            await self.__aexit__()
-            raise
-        return self
+    async def _start(self) -> None:
+        await self._producer.start()
 
     async def __aexit__(self, *_: object) -> None:
         """Gives up on whatever is not yet acknowledged, which `stop` alone would retry for ever."""

@@ -195,7 +195,7 @@ def transaction_marker_lost(rig):
         entry = ConfigEntry(
             "transaction.partition.verification.enable", value, incremental_operation=AlterConfigOpType.SET
         )
-        resource = ConfigResource("broker", "", incremental_configs=[entry])
+        resource = ConfigResource("broker", "1", incremental_configs=[entry])
         rig.admin.incremental_alter_configs([resource])[resource].result()
 
     verify_transactions("false")
