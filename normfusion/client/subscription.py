@@ -87,8 +87,8 @@ class Subscription:
 
     def take(self) -> Flip | None:
         """The next flip, if one is in hand."""
-        for self._last in self._in_hand:
-            partition, offset, flip = self._last
+        for placed in self._in_hand:
+            partition, offset, flip = self._last = placed
             self._next[partition] = offset + 1
             if not self._wanted or self._wanted(flip):
                 return flip

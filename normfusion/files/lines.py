@@ -24,12 +24,17 @@ def read_lines(stream: BufferedIOBase) -> Iterator[Lines]:
     unfinished, number = b"", 1
     while True:
         chunk = stream.read1(_READ_BYTES)
-        lines = (unfinished + chunk).splitlines(keepends=True)
-        unfinished = lines.pop() if chunk and not chunk.endswith(b"\n") else b""
+        text = unfinished + chunk
+        end = (
+            1 + max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) if chunk else len(text)
+        )  # a last CR may be half a CRLF
+        lines, unfinished = text[:end].splitlines(), text[end:]
         if len(unfinished) > 2 * MAX_RECORD_BYTES:  # keep enough to have it refused, and its line end if it has one
             unfinished = unfinished.lstrip()[: 2 * MAX_RECORD_BYTES] + unfinished[-1:]
-        lines = [line.removeprefix(BOM_UTF8).strip() for line in lines]
-        yield Lines(list(filter(None, lines)), [at for at, line in enumerate(lines, number) if line])
+        if BOM_UTF8[:1] in text:  # also in the middle, where files were joined
+            lines = [line.removeprefix(BOM_UTF8) for line in lines]
+        numbers = [at for at, line in enumerate(lines, number) if line and not line.isspace()]
+        yield Lines(lines if len(numbers) == len(lines) else [lines[at - number] for at in numbers], numbers)
         number += len(lines)
         if not chunk:
             return

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
 from itertools import islice
@@ -19,7 +20,7 @@ from normfusion.files.lines import Lines
 from normfusion.files.mapping import FIELDS, LISTS, SKIP, Answer, Mapping, Question, spelled
 from normfusion.files.tables import Row, Score, Table
 
-_CELLS_AT_ONCE = 200_000
+_CELLS_AT_ONCE = 80_000
 _NUMBERED = re.compile(rf"({'|'.join(LISTS)})[ .]?\d+")
 
 
@@ -70,17 +71,22 @@ class TableEvents:
 
     def _column(self, name: str, cells: list[tuple[str, ...]], numbers: list[int], errors: dict[int, str]) -> list[Any]:
         columns = [list(map(str.strip, cells[place])) for place in self._columns.get(name, [])]
-        if name == "time":
-            self._times.learn(columns[0] if columns else [])
-        elif name in ("id", "speaker") and columns and name not in self._mapping.values | self._mapping.constants:
-            return [cell or None for cell in columns[0]]
-        meaning, values = cache(self._meaning(name)), []
-        for number, given in zip(numbers, zip(*columns, strict=True) if columns else [()] * len(numbers), strict=True):
+        if name not in self._mapping.values | self._mapping.constants:  # cells that seldom repeat are not worth caching
+            if name in ("id", "speaker"):
+                return [cell or None for cell in columns[0]]
+            if name == "time" and all(len(cell) == 13 and cell.isdecimal() for cell in columns[0]):
+                return list(map(int, columns[0]))
+        if name == "time" and columns:
+            self._times.learn(columns[0])
+        meaning, rows = cache(self._meaning(name)), list(zip(*columns, strict=True)) or [()] * len(numbers)
+        with suppress(InvalidEvent):
+            return list(map(meaning, rows))
+        values: list[Any] = [None] * len(rows)
+        for place, given in enumerate(rows):  # to learn which are at fault
             try:
-                values.append(meaning(given))
+                values[place] = meaning(given)
             except InvalidEvent as error:
-                errors.setdefault(number, str(error))
-                values.append(None)
+                errors.setdefault(numbers[place], str(error))
         return values
 
     def _meaning(self, name: str) -> Callable[[tuple[str, ...]], Any]:
@@ -93,7 +99,7 @@ class TableEvents:
             if name in LISTS:
                 names = [renamed.get(spelled(each), each) for cell in cells if cell for each in self._split(name, cell)]
                 return [*filter(None, names), *([constant] if isinstance(constant, str) else constant or [])] or None
-            cell = renamed.get(spelled(cells[0]), cells[0]) if cells else ""
+            cell = renamed.get(spelled(cells[0]), cells[0]) if renamed and cells else "".join(cells)
             return readers.get(name, str)(cell) if cell else constant
 
         return meaning

@@ -36,7 +36,7 @@ def local_stack(folder: Path | None, variables: Mapping[str, str], *, with_page:
         except Timeout:
             raise NormfusionError(f"another `normfusion dev` is using {folder}: stop it, or give --data") from None
 
-        ports = _ports(folder / "ports.json")
+        ports = _ports(folder / "ports.json", Settings.load(variables.get("NORMFUSION_CONFIG")).http_port)
         addresses = {
             "NORMFUSION_KAFKA": f"{HOST}:{ports['kafka']}",
             "NORMFUSION_REDIS": f"redis://{HOST}:{ports['redis']}",
@@ -52,9 +52,9 @@ def local_stack(folder: Path | None, variables: Mapping[str, str], *, with_page:
         yield Stack(addresses, processes, f"http://{HOST}:{ports['page']}")
 
 
-def _ports(saved: Path) -> dict[str, int]:
+def _ports(saved: Path, page: int) -> dict[str, int]:
     """The last run's, if they are free, so that other terminals' variables stay right."""
-    last = json.loads(saved.read_text()) if saved.exists() else {"page": Settings().http_port}
+    last = (json.loads(saved.read_text()) if saved.exists() else {}) | {"page": page}
     ports = {name: free_port(last.get(name)) for name in ("kafka", "controller", "redis", "page")}
     saved.write_text(json.dumps(ports))
     return ports
