@@ -1,9 +1,10 @@
 """A part of the worker that starts afresh after any error."""
 
 import asyncio
+import math
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 
 from normfusion.errors import Unavailable
 from streams.conditions import Conditions
@@ -28,6 +29,14 @@ class Duty:
         """`work` calls this after each round."""
         self.last_seen, self._pause = time.monotonic(), _FIRST_PAUSE
         self._conditions.clear(self.name)
+
+    @asynccontextmanager
+    async def turn(self, turns: asyncio.Semaphore) -> AsyncIterator[None]:
+        """Waiting behind other duties is not being stuck: if one of them is, it shows there."""
+        self.last_seen = math.inf
+        async with turns:
+            self.last_seen = time.monotonic()
+            yield
 
     async def stop(self, closing_seconds: float = 1.5) -> None:
         """Let it finish what it is busy with, cancel it, and give it a while to close its connections."""

@@ -7,8 +7,9 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
+from normfusion.closing import closing
 from normfusion.errors import Unavailable
-from normfusion.kafka.connection import Connected, closing, reaching
+from normfusion.kafka.connection import Connected, reaching
 from normfusion.kafka.reader import Offsets
 from normfusion.kafka.topics import Topics
 from normfusion.settings import Settings

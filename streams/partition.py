@@ -125,10 +125,10 @@ class Partition:
     async def _run(self, position: Position, duty: Duty) -> Position:
         """Steps 2 to 6."""
         async with duty.busy:
-            async with self._pipeline.runs:
+            async with duty.turn(self._pipeline.runs):
                 started, blocks = time.monotonic(), self._record.take_run(position)
                 reached, flips = await self._fold(position, blocks, duty)
-                blocks.rows = None
+                blocks.rows = None  # their memory belongs to the turn
             await self._publisher.publish(flips, reached.serial)
 
         self._pipeline.group.commit_soon({self._partition: reached.offset})  # only so that lag tools work

@@ -3,7 +3,9 @@
 Every flip carries its serial in a header, so the last committed flip tells how far publishing has come.
 """
 
-from itertools import islice
+import time
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 
 import aiokafka.producer.sender
 import msgspec
@@ -11,7 +13,8 @@ from aiokafka import TopicPartition
 
 from normfusion.fold.flips import Flips
 from normfusion.kafka.reader import Reader
-from normfusion.kafka.sender import Sender
+from normfusion.kafka.sender import Outgoing, Sender
+from normfusion.results import Flip
 from normfusion.settings import Settings
 from streams import metrics
 
@@ -32,15 +35,20 @@ class Publisher:
         """Send those above the published serial, in one transaction. The first of them must follow it."""
         if (fresh := last_serial - self.published) <= 0:
             return
-        encode = msgspec.json.Encoder().encode
-        records = (
-            (None, f"{flip.frame}|{flip.status}".encode(), encode(flip), [(SERIAL, b"%d" % serial)])
-            for serial, flip in enumerate(islice(flips, len(flips) - fresh, None), self.published + 1)
-        )
+        records = chain.from_iterable(_records(flips.parts(len(flips) - fresh), self.published + 1))
         async with self._sender.transaction():
             await self._sender.send(self._partition, records)
         self.published = last_serial
         metrics.FLIPS.inc(fresh)
+
+
+def _records(parts: Iterable[list[Flip]], serial: int) -> Iterator[Iterable[Outgoing]]:
+    encode = msgspec.json.Encoder().encode
+    for part in parts:
+        keys = [f"{flip.frame}|{flip.status}".encode() for flip in part]
+        headers = [[(SERIAL, b"%d" % each)] for each in range(serial, serial + len(part))]
+        yield zip(repeat(time.time_ns() // 1_000_000), keys, map(encode, part), headers)
+        serial += len(part)
 
 
 async def published_serial(settings: Settings, sender: Sender, partition: TopicPartition) -> int:

@@ -17,7 +17,8 @@ SINCE = "since"
 
 # A run's cost in Redis, for which every reader waits, goes mostly by its frames. The larger the run, the fewer times a
 # frame is written.
-_RUN_ROWS, _RUN_FRAMES, _RUN_BYTES = 120_000, 6000, 24 << 20
+_RUN_ROWS, _RUN_FRAMES, _RUN_BYTES = 120_000, 6000, 40 << 20
+_KEY_COPIES = 6  # of a frame key, in its document, sets and flips
 
 
 @dataclass(slots=True)
@@ -81,7 +82,7 @@ class RecordReader:
                     break
                 parts.append(part)
                 frames.update(part.frames)
-                rows, size = rows + len(part), size + part.size()
+                rows, size = rows + len(part), size + part.size() + _KEY_COPIES * len("".join(part.frames))
             last, offset = self._fetched.popleft(), offset + 1
         self._at = offset, _checksum(last)
         return Blocks(concatenate(parts) if parts else None, *self._at, int(since) if since else None)

@@ -19,7 +19,8 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from mode import ServiceT
 
-from normfusion.kafka.connection import closing, options
+from normfusion.closing import closing
+from normfusion.kafka.connection import options
 from normfusion.settings import Settings
 
 T = TypeVar("T")

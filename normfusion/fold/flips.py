@@ -1,7 +1,7 @@
 """Flips in columns: small enough for the outbox, and turned into records only as they go out."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from itertools import chain
 from typing import Self
 
 import msgspec
@@ -17,6 +17,7 @@ from normfusion.theory.evidence import COUNT, Integers
 from normfusion.theory.statuses import STATUSES
 from normfusion.theory.verdict import fused_mass, intervals
 
+_AT_ONCE = 256
 _NUMBERS = np.dtype(
     [("status", "u1"), ("truth", "?")]
     + [(name, "<f8") for name in ("belief", "plausibility", "alpha", "beta")]
@@ -59,12 +60,17 @@ class Flips(msgspec.Struct, array_like=True):
         return len(self.frames)
 
     def __iter__(self) -> Iterator[Flip]:
-        names = lru_cache(1024)(split_key)
-        numbers = np.frombuffer(self.numbers, _NUMBERS).tolist()
-        for frame, cause, each in zip(self.frames, self.causes, numbers, strict=True):
-            status, truth, belief, plausibility, alpha, beta, version, count, time = each
-            population, behavior, context = names(frame)
-            yield Flip(
-                frame, population, behavior, context, STATUSES[status], truth,
-                belief, plausibility, (alpha, beta), version, count, cause, time,
-            )  # fmt: skip
+        return chain.from_iterable(self.parts())
+
+    def parts(self, first: int = 0) -> Iterator[list[Flip]]:
+        """From this one on, a few at a time, since each spells out its frame's names."""
+        for start in range(first, len(self), _AT_ONCE):
+            some = slice(start, start + _AT_ONCE)
+            frames, numbers = self.frames[some], np.frombuffer(self.numbers, _NUMBERS)[some]
+            names = {frame: split_key(frame) for frame in set(frames)}
+            status, truth, belief, plausibility, alpha, beta, version, count, time = (
+                numbers[name].tolist() for name in _NUMBERS.fields or ()
+            )
+            place = zip(*map(names.__getitem__, frames), strict=True)
+            norm = map(STATUSES.__getitem__, status), truth, belief, plausibility, zip(alpha, beta, strict=True)
+            yield list(map(Flip, frames, *place, *norm, version, count, self.causes[some], time))

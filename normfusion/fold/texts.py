@@ -41,7 +41,8 @@ def decoded(texts: Texts) -> list[str]:
 
 
 def size(texts: Texts) -> int:
-    return sum(map(len, texts.tolist())) if texts.dtype.hasobject else texts.nbytes
+    """For bounding a batch. Long texts count several times, as they are copied whole into flips and ledgers."""
+    return 4 * sum(map(len, texts.tolist())) if texts.dtype.hasobject else texts.nbytes
 
 
 def flatten(texts: Texts) -> tuple[Flat, int]:

@@ -16,7 +16,8 @@ from aiokafka.errors import (
     for_code,
 )
 
-from normfusion.kafka.connection import Connected, closing, options, reaching
+from normfusion.closing import closing
+from normfusion.kafka.connection import Connected, options, reaching
 from normfusion.kafka.reader import Offsets
 from normfusion.kafka.topics import Topic
 from normfusion.settings import Settings

@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, Self
 
@@ -105,11 +105,3 @@ async def _remedy(settings: Settings) -> str:
     except OSError:
         return "start it (`normfusion dev` runs one), or set NORMFUSION_KAFKA"
     return "it answers, but a request failed; check that every broker is up and reachable at its advertised address"
-
-
-async def closing(step: Awaitable[object], seconds: float = 1) -> None:
-    """Give a step of closing a client a moment, and move on whatever comes of it."""
-    task = asyncio.ensure_future(step)
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())
-    await asyncio.wait([task], timeout=seconds)
-    task.cancel()

@@ -14,7 +14,8 @@ from aiokafka.consumer.fetcher import FetchResult
 from aiokafka.errors import CorruptRecordException, OffsetOutOfRangeError
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
-from normfusion.kafka.connection import Connected, closing, options, reaching
+from normfusion.closing import closing
+from normfusion.kafka.connection import Connected, options, reaching
 from normfusion.settings import Settings
 
 Offsets = dict[TopicPartition, int]

@@ -10,7 +10,8 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import ProducerClosed
 from aiokafka.producer.message_accumulator import BatchBuilder
 
-from normfusion.kafka.connection import Connected, closing, options, reaching
+from normfusion.closing import closing
+from normfusion.kafka.connection import Connected, options, reaching
 from normfusion.settings import Settings
 
 Outgoing = tuple[int | None, bytes | None, bytes | None, Sequence[tuple[str, bytes]]]

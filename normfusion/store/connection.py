@@ -12,6 +12,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import AuthenticationError, ConnectionError, RedisClusterException, RedisError, TimeoutError
 
 from normfusion.charter import Charter
+from normfusion.closing import closing
 from normfusion.errors import InvalidSettings, Unavailable
 from normfusion.settings import Settings
 from normfusion.store.address import Address
@@ -87,7 +88,7 @@ class Store:
         await self.redis.ping()
 
     def _closed_with_us(self, client: Any) -> Any:
-        self._open.push_async_callback(client.aclose)
+        self._open.push_async_callback(lambda: closing(client.aclose()))
         return client
 
     @contextmanager
