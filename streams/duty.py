@@ -23,10 +23,13 @@ class Duty:
         self.last_seen = time.monotonic()
         """When it last got through a round or failed. Every wait has a deadline, so this keeps moving."""
         self._conditions, self._pause, self._stopping = conditions, _FIRST_PAUSE, False
+        self._cancelled = False
         self._task = asyncio.create_task(self._run(work), name=name)
 
     def going_well(self) -> None:
         """`work` calls this after each round."""
+        if self._cancelled:  # the libraries sometimes swallow a cancellation
+            raise asyncio.CancelledError
         self.last_seen, self._pause = time.monotonic(), _FIRST_PAUSE
         self._conditions.clear(self.name)
 
@@ -42,8 +45,9 @@ class Duty:
         """Let it finish what it is busy with, cancel it, and give it a while to close its connections."""
         self._stopping = True
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.busy.acquire(), _FINISH_SECONDS)
-        self._task.cancel()
+            async with asyncio.timeout(_FINISH_SECONDS), self.busy:
+                pass
+        self._cancelled = self._task.cancel()
         await asyncio.wait([self._task], timeout=closing_seconds)
         self._conditions.forget(self.name)
 
