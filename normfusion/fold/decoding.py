@@ -77,7 +77,8 @@ def decode(records: Sequence[bytes | None], first: int, end: int) -> Decoded:
                 spelled_out = _statements(event.__struct_config__.tag, asdict(event))
             except (ValueError, RecursionError):
                 alone = judge(records, index)
-                spelled_out, piece.errors = alone.statements, piece.errors | alone.errors
+                spelled_out = alone.statements
+                piece.errors |= alone.errors
             statements += spelled_out
             piece.counts[index] = len(spelled_out)
             if len(statements) >= _STATEMENTS_AT_ONCE:
