@@ -1,25 +1,31 @@
-"""The public JSON of frames."""
+"""The public JSON of frames, written for many at once.
 
-from itertools import starmap
+Every document is laid out alike in one row of a table of bytes, with a slot for each part that varies. What a part
+does not fill stays NUL, and the NULs are dropped at the end. So no figure ever becomes a Python object.
+"""
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from normfusion.results import Interval
 from normfusion.theory.consensus import consensus
 from normfusion.theory.evidence import COUNT, TALLY, Floats, Integers
 from normfusion.theory.statuses import MASKS, STATUSES
 from normfusion.theory.verdict import fused_mass, intervals
 
-# Structs, because building and encoding them is several times quicker than dictionaries.
-_Tally = msgspec.defstruct("_Tally", [(name, int, 0) for name in MASKS], omit_defaults=True, gc=False)
-_Mass = msgspec.defstruct("_Mass", [(name, float, None) for name in MASKS], omit_defaults=True, gc=False)
-_Intervals = msgspec.defstruct("_Intervals", [(name, Interval) for name in STATUSES], gc=False)
-_Document = msgspec.defstruct(
-    "_Document", ["count", "version", "believed", "tally", "mass", "intervals", "consensus"], gc=False
-)
+Slots = NDArray[np.bytes_]
 
-_BELIEVED = [[status for bit, status in enumerate(STATUSES) if bits >> bit & 1] for bits in range(64)]
+_AT_ONCE = 1024  # their table stays in the processor's cache
+_MILLION = 10**6
+
+_BELIEVED = np.array(
+    [msgspec.json.encode([status for bit, status in enumerate(STATUSES) if bits >> bit & 1]) for bits in range(64)]
+)
+# A share is eight bytes: "0." and three digits, and three more. Zeros at the end are NUL.
+_DIGITS = [b"%03d" % each for each in range(1000)]
+_FIRST = np.array([b"0." + each for each in _DIGITS] + [b"1.0"], "S8").view("<u8")
+_ONLY = np.array([b"0." + (each.rstrip(b"0") or b"0") for each in _DIGITS] + [b"1.0"], "S8").view("<u8")
+_LAST = np.array([bytes(5) + each.rstrip(b"0") for each in _DIGITS], "S8").view("<u8")
 
 
 def rounded(figures: Floats) -> Floats:
@@ -28,22 +34,65 @@ def rounded(figures: Floats) -> Floats:
 
 def documents(evidence: Integers, believed: Integers, version: Integers) -> list[bytes]:
     """One document for each column."""
+    written: list[bytes] = []
+    for start in range(0, len(version), _AT_ONCE):
+        some = slice(start, start + _AT_ONCE)
+        written += _filled(_parts(evidence[:, some], believed[some], version[some]), len(version[some]))
+    return written
+
+
+def _parts(evidence: Integers, believed: Integers, version: Integers) -> list[bytes | Slots]:
     mass = fused_mass(evidence)
-    shown = rounded(mass).astype(object)
-    shown[mass <= 5e-7] = None
-    built = map(
-        _Document,
-        evidence[COUNT].tolist(),
-        version.tolist(),
-        map(_BELIEVED.__getitem__, believed.tolist()),
-        map(_Tally, *evidence[TALLY].tolist()),
-        map(_Mass, *shown.tolist()),
-        _intervals(*intervals(mass)),
-        _intervals(*consensus(evidence)),
-    )
-    return list(map(msgspec.json.Encoder().encode, built))
+    return [
+        b'{"count":', _integers(evidence[COUNT]),
+        b',"version":', _integers(version),
+        b',"believed":', _BELIEVED[believed],
+        b',"tally":{', *_members(_integers(evidence[TALLY]), evidence[TALLY] > 0),
+        b'},"mass":{', *_members(_shares(mass), rounded(mass) > 0),
+        b'},"intervals":{', *_intervals(*intervals(mass)),
+        b'},"consensus":{', *_intervals(*consensus(evidence)),
+        b"}}\n",
+    ]  # fmt: skip
 
 
-def _intervals(low: Floats, high: Floats) -> "map[msgspec.Struct]":
-    by_status = starmap(zip, zip(rounded(low).tolist(), rounded(high).tolist(), strict=True))
-    return map(_Intervals, *by_status)
+def _integers(numbers: Integers) -> Slots:
+    powers = 10 ** np.arange(len(str(numbers.max())))[::-1]
+    leading = numbers[..., None] // powers
+    digits = np.where((leading > 0) | (powers == 1), ord("0") + leading % 10, 0)
+    return digits.astype(np.uint8).view(f"S{len(powers)}")[..., 0]
+
+
+def _shares(figures: Floats) -> Slots:
+    """From 0 to 1, to six places."""
+    millionths = np.rint(figures * _MILLION).astype(np.int32)
+    first = millionths // 1000
+    last = millionths - 1000 * first
+    return np.where(last, _FIRST.take(first) | _LAST.take(last), _ONLY.take(first)).view("S8")
+
+
+_NAMES = np.array([[b"", b'"%b":' % name.encode(), b',"%b":' % name.encode()] for name in MASKS])
+
+
+def _members(values: Slots, shown: NDArray[np.bool_]) -> list[Slots]:
+    """Of an object with a value for some of the statuses and `unknown`."""
+    values[~shown] = b""
+    manner = shown * np.minimum(np.cumsum(shown, axis=0), 2)  # left out, first, or after a comma
+    return [part for name, how, value in zip(_NAMES, manner, values, strict=True) for part in (name.take(how), value)]
+
+
+def _intervals(low: Floats, high: Floats) -> list[bytes | Slots]:
+    parts: list[bytes | Slots] = []
+    for status, *interval in zip(STATUSES, _shares(low), _shares(high), strict=True):
+        parts += b'%b"%b":[' % (b"," * bool(parts), status.encode()), interval[0], b",", interval[1], b"]"
+    return parts
+
+
+def _filled(parts: list[bytes | Slots], count: int) -> list[bytes]:
+    """Each row's parts end to end. The last part ends with a newline."""
+    blank = b"".join([part if isinstance(part, bytes) else bytes(part.itemsize) for part in parts])
+    table, at = bytearray(blank) * count, 0
+    for part in parts:
+        if not isinstance(part, bytes):
+            np.ndarray(count, part.dtype, table, at, len(blank))[:] = part
+        at += len(part) if isinstance(part, bytes) else part.itemsize
+    return bytes(table.translate(None, b"\0")).split(b"\n")[:-1]

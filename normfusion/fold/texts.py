@@ -16,12 +16,21 @@ Flat = bytes | list[bytes]
 """A column as it is stored."""
 
 _WIDEST = 64
+_KEPT = np.tri(_WIDEST + 1, _WIDEST, -1, np.uint8)  # by length, ones for the bytes of a text and zeros for its padding
 
 
 def column(texts: Sequence[str]) -> Texts:
-    if "\0" in "".join(texts):
+    joined = "\0".join(texts).encode() + bytes(_WIDEST + 1)
+    ends = np.flatnonzero(np.frombuffer(joined, np.uint8)[:-_WIDEST] == 0)
+    lengths = np.diff(ends, prepend=-1) - 1
+    width = max(1, lengths.max())
+    if len(ends) != len(texts) or width > _WIDEST:
         return _of_bytes(list(map(encoded, texts)))
-    return _of_bytes(list(map(str.encode, texts)))
+    from_each_byte = np.ndarray(ends[-1] + 1, f"S{width}", joined, strides=1)
+    column: Texts = from_each_byte[ends - lengths]  # each text, and whatever follows it up to the width
+    table = column.view(np.uint8).reshape(-1, width)
+    table *= _KEPT[:, :width].take(lengths, axis=0)
+    return column
 
 
 def _of_bytes(texts: list[bytes]) -> Texts:
