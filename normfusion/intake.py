@@ -13,13 +13,11 @@ from xxhash import xxh3_128_hexdigest
 
 from normfusion.clock import Clock
 from normfusion.fields import MAX_RECORD_BYTES
-from normfusion.fold.route import route
-from normfusion.fold.rows import Gathering, Rows
+from normfusion.fold.route import Routing
+from normfusion.fold.rows import Rows
 from normfusion.fold.texts import decoded
 from normfusion.settings import Settings
 from normfusion.theory.evidence import Integers
-
-_GATHERED_BYTES = 16 << 20
 
 
 @dataclass(slots=True)
@@ -56,14 +54,14 @@ class Intake:
 
     def admit(self, records: Sequence[bytes]) -> Iterator[Admitted]:
         make_id = cache(lambda index: self._make_id(records[index]))  # `route` may ask twice
-        gathering, ids, errors = Gathering(_GATHERED_BYTES), dict[int, str](), dict[int, str]()
-        for piece, refused in route(records, self._settings, lambda index: ids.setdefault(index, make_id(index))):
+        routing, ids, errors = Routing(self._settings), dict[int, str](), dict[int, str]()
+        for _, refused in routing.route(records, lambda index: ids.setdefault(index, make_id(index))):
             errors |= refused
-            if rows := gathering.add(piece):
-                yield self._admitted(records, rows, errors, dict(ids))
+            if routing.is_full:
+                yield self._admitted(records, routing.take(), errors, dict(ids))
                 errors = {}
                 ids.clear()
-        yield self._admitted(records, gathering.flush(), errors, ids)
+        yield self._admitted(records, routing.take(), errors, ids)
 
     def _admitted(self, records: Sequence[bytes], rows: Rows, errors: dict[int, str], ids: dict[int, str]) -> Admitted:
         longest = [index for index in ids if len(records[index]) > MAX_RECORD_BYTES // 2]

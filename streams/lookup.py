@@ -12,7 +12,7 @@ from normfusion.store.connection import Store
 from normfusion.store.keys import Keys
 from normfusion.store.lookup import members
 from normfusion.store.position import Position
-from streams.script import COMMIT, Moved, Script
+from streams.transaction import Moved, Transaction, encoded, numerals
 
 _SMALL_RUN = 300  # frames
 _QUIET_SECONDS = 2
@@ -26,13 +26,13 @@ class Lookups:
         self._quiet_from = 0.0
 
     def follow(
-        self, script: Script, at: Position, to: Position, frames: Sequence[str], documents: Sequence[bytes]
+        self, transaction: Transaction, at: Position, to: Position, frames: Sequence[str], documents: Sequence[bytes]
     ) -> None:
         """Add to the commit from `at` to `to`."""
         if len(frames) > _SMALL_RUN:
             self._quiet_from = time.monotonic() + _QUIET_SECONDS
         elif self._tracked == at.commit:
-            self._write(script, to, frames, documents)
+            self._write(transaction, to, frames, documents)
             self._tracked = to.commit
 
     async def catch_up(self, at: Position) -> bool:
@@ -53,15 +53,15 @@ class Lookups:
             raise Moved
         self._cursor = self._cursor or None
         public = {key.decode(): document for key, document in zip(states, stored, strict=True) if document}
-        self._write(script := Script(self._store, self._keys, at), at, list(public), list(public.values()))
-        await script.run(COMMIT)
+        self._write(transaction := Transaction(self._store, self._keys, at), at, list(public), list(public.values()))
+        await transaction.commit()
         self._tracked = at.commit
         return self._cursor is not None
 
-    def _write(self, script: Script, at: Position, frames: Sequence[str], documents: Sequence[bytes]) -> None:
+    def _write(self, transaction: Transaction, at: Position, frames: Sequence[str], documents: Sequence[bytes]) -> None:
         if places := [each for frame in map(Frame.from_document, frames, documents) for each in members(frame)]:
             names, scores, keys = zip(*places, strict=True)
-            sets = [self._keys.lookup(name).encode() for name in names]
-            script.add_for_keys("ZADD", sets, [b"%r" % score for score in scores], list(map(str.encode, keys)))
+            sets = encoded(map(self._keys.lookup, names))
+            transaction.add_each(b"ZADD", sets, numerals(scores), encoded(keys))
         if self._cursor is None:
-            script.add_for_keys("MSET", [self._keys.looked_up.encode()], [at.commit.encode()])
+            transaction.add(b"MSET", self._keys.looked_up, [at.commit.encode()])

@@ -41,8 +41,8 @@ from streams.pipeline import Pipeline
 from streams.publisher import Publisher, published_serial
 from streams.record import Blocks, RecordReader
 from streams.rejecting import reject
-from streams.script import Moved
 from streams.state import ErasureWrites, State
+from streams.transaction import Moved
 
 _IDLE_SECONDS, _CHECK_SECONDS = 1, 2
 _HOLES_FORGIVEN = 2
@@ -84,7 +84,7 @@ class Partition:
         """Confirm membership, so that a zombie fences no one; fence the last publisher; only then read its serial."""
         settings, topics = self._pipeline.settings, self._pipeline.topics
         self._store = await stack.enter_async_context(Store(settings))
-        self._state = State(self._store, self._number, self._pipeline.charter)
+        self._state = State(self._store, self._number, self._pipeline.charter, self._pipeline.share)
         await self._check_redis()
         await self._pipeline.group.commit({self._partition: (await self._state.position()).offset})
 
@@ -92,7 +92,7 @@ class Partition:
         sender = await stack.enter_async_context(Sender(settings, transactional_id=f"{topics.group}-{self._number}"))
         self._publisher = Publisher(sender, changes, await published_serial(settings, sender, changes))
 
-        reader = await stack.enter_async_context(Reader(settings, fetch_bytes=self._pipeline.fetch_bytes))
+        reader = await stack.enter_async_context(Reader(settings, fetch_bytes=self._pipeline.share))
         self._record = RecordReader(reader, self._partition)
         self._rejecter = await stack.enter_async_context(Sender(settings))
 
@@ -143,32 +143,38 @@ class Partition:
         if blocks.rows and blocks.rows.is_erasure:
             changes, erasure = await self._erase(position, blocks.rows, duty)
         elif blocks.rows:
-            changes = await self._changes(position, blocks.rows)
-            metrics.NEWS.inc(news := len(changes.news) if changes else 0)
-            metrics.REPEATS.inc(len(blocks.rows) - news)
+            changes = await self._hear(position, blocks.rows)
         to = msgspec.structs.replace(position, offset=blocks.end, checksum=blocks.checksum)
         return await self._state.commit(position, to, changes, erasure), changes.flips if changes else Flips()
 
-    async def _changes(self, position: Position, rows: Rows, erasure: Rows | None = None) -> Changes | None:
-        """Steps 2 to 4."""
-        run = Run(rows, self._pipeline.charter, await self._state.erased(position), erasure)
+    async def _changes(self, position: Position, run: Run, states: list[bytes]) -> Changes | None:
+        """The rest of step 2, and steps 3 and 4."""
         voices = run.sift(await self._state.heard(position, run.keys))
-        states = await self._state.states(position, rows.frames)
         candidates = await self._state.candidates(position, voices)
         if conflicts := run.conflicts():
-            await self._reject(rows.take(integers(row for row, _ in conflicts)), [error for _, error in conflicts])
+            await self._reject(run.rows.take(integers(row for row, _ in conflicts)), [error for _, error in conflicts])
         return run.fold(states, candidates)
+
+    async def _hear(self, position: Position, rows: Rows) -> Changes | None:
+        """Steps 2 to 4."""
+        run = Run(rows, self._pipeline.charter, await self._state.erased(position))
+        changes = await self._changes(position, run, await self._state.states(position, rows.frames))
+        metrics.NEWS.inc(news := len(changes.news) if changes else 0)
+        metrics.REPEATS.inc(len(rows) - news)
+        return changes
 
     async def _erase(
         self, position: Position, erasure: Rows, duty: Duty
     ) -> tuple[Changes | None, ErasureWrites | None]:
         """Steps 2 to 4 for an erasure: find what the speaker said, and retract it."""
-        erasing = Erasing(erasure)
-        if (await self._state.erased(position)).covers(erasing):
+        erasing, erased = Erasing(erasure), await self._state.erased(position)
+        if erased.covers(erasing):
             return None, None
-        rewritten = await self._state.search(erasing, duty.going_well)
-        changes = await self._changes(position, found, erasure) if (found := erasing.retractions()) else None
-        return changes, ErasureWrites(erasing.digest, erasing.time, rewritten)
+        writes = await self._state.search(position, erasing, duty.going_well)
+        if not (found := erasing.retractions()):
+            return None, writes
+        states = list(map(writes.states.get, found.frames, await self._state.states(position, found.frames)))
+        return await self._changes(position, Run(found, self._pipeline.charter, erased, erasure), states), writes
 
     async def _reject(self, rows: Rows, errors: list[str]) -> None:
         topics = self._pipeline.topics

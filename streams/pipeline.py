@@ -21,6 +21,6 @@ class Pipeline:
     """One run can use the processor while another waits for a server. More at once would only take memory."""
 
     @property
-    def fetch_bytes(self) -> int:
-        """For each partition of the record."""
+    def share(self) -> int:
+        """The bytes that each partition of the record may take for a fetch, and again for its sieve."""
         return max(1 << 20, min(8 << 20, (32 << 20) // self.folding))

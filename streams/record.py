@@ -8,8 +8,9 @@ from xxhash import xxh3_64_intdigest
 
 from normfusion.errors import Halted
 from normfusion.fold.blocks import read_block
-from normfusion.fold.rows import Rows, concatenate
-from normfusion.kafka.reader import OutOfRange, Reader, Record
+from normfusion.fold.rows import Gathering, Rows
+from normfusion.kafka.batches import Record
+from normfusion.kafka.reader import OutOfRange, Reader
 from normfusion.store.position import Position
 
 SINCE = "since"
@@ -17,7 +18,7 @@ SINCE = "since"
 
 # A run's cost in Redis, for which every reader waits, goes mostly by its frames. The larger the run, the fewer times a
 # frame is written.
-_RUN_ROWS, _RUN_FRAMES, _RUN_BYTES = 120_000, 6000, 40 << 20
+_RUN_ROWS, _RUN_FRAMES, _RUN_BYTES = 120_000, 12_000, 40 << 20
 _KEY_COPIES = 6  # of a frame key, in its document, sets and flips
 
 
@@ -69,23 +70,20 @@ class RecordReader:
         """Once `wait` has found blocks."""
         offset = position.offset
         since = dict(self._fetched[0].headers).get(SINCE)
-        parts: list[Rows] = []
-        frames: set[str] = set()
-        rows = size = 0
-        while self._fetched and rows < _RUN_ROWS and len(frames) < _RUN_FRAMES and size < _RUN_BYTES:
+        run, key_bytes, erasure = Gathering(), 0, False
+        while self._fetched and not erasure and not _is_full(run, key_bytes):
             record = self._fetched[0]
             if record.offset != offset:
                 raise self._halt(f"has lost the block at offset {offset}")
             if record.key != b"charter":
                 part = self._read(record)
-                if parts and (part.is_erasure or parts[0].is_erasure):  # an erasure is a run of its own
+                if (erasure := part.is_erasure) and run.rows:  # an erasure is a run of its own
                     break
-                parts.append(part)
-                frames.update(part.frames)
-                rows, size = rows + len(part), size + part.size() + _KEY_COPIES * len("".join(part.frames))
+                run.add(part)
+                key_bytes += len("".join(part.frames))
             last, offset = self._fetched.popleft(), offset + 1
         self._at = offset, _checksum(last)
-        return Blocks(concatenate(parts) if parts else None, *self._at, int(since) if since else None)
+        return Blocks(run.joined() if run.rows else None, *self._at, int(since) if since else None)
 
     def _read(self, record: Record) -> Rows:
         try:
@@ -99,6 +97,10 @@ class RecordReader:
             f"partition {partition} of {topic} {what}: "
             "restore Kafka's data, or `normfusion export` what Redis holds into a new namespace"
         )
+
+
+def _is_full(run: Gathering, key_bytes: int) -> bool:
+    return run.rows >= _RUN_ROWS or run.frames >= _RUN_FRAMES or run.size + _KEY_COPIES * key_bytes >= _RUN_BYTES
 
 
 def _checksum(record: Record) -> int:

@@ -14,12 +14,12 @@ from aiokafka import TopicPartition
 from normfusion.errors import Halted
 from normfusion.fields import LATEST_MS
 from normfusion.fold.blocks import blocks_by_partition
-from normfusion.fold.route import route
-from normfusion.fold.rows import NO_TIME, Gathering, Rows, integers
-from normfusion.kafka.reader import Batch, Offsets, OutOfRange, Reader, Record
+from normfusion.fold.route import Routing
+from normfusion.fold.rows import NO_TIME, Rows, integers
+from normfusion.kafka.batches import Batch, Record
+from normfusion.kafka.reader import Offsets, OutOfRange, Reader
 from normfusion.kafka.rejections import RejectedRecord
 from normfusion.kafka.sender import Sender
-from normfusion.settings import Settings
 from streams import metrics
 from streams.duty import Duty
 from streams.establish import read_charter
@@ -30,7 +30,6 @@ from streams.rejecting import reject
 
 _FETCH_BYTES = 4 << 20
 _PIECE_BYTES, _PIECE_RECORDS = 4 << 20, 1000
-_GATHERED_BYTES = 16 << 20
 _ROUND_SECONDS = 0.01  # each round costs every partition a run, so quicker ones would only make the runs queue
 
 
@@ -41,15 +40,15 @@ class _Piece:
     records: list[Record] = field(default_factory=list)
     partitions: list[int] = field(default_factory=list)
 
-    def routed(self, settings: Settings) -> Iterator[tuple[Rows, dict[int, str]]]:
-        """Rows get their place in Kafka, and their record's timestamp if they have no time."""
+    def routed(self, routing: Routing) -> Iterator[dict[int, str]]:
+        """Yield the errors. Rows get their place in Kafka, and their record's timestamp if they have no time."""
         partitions, offsets = integers(self.partitions), integers([record.offset for record in self.records])
-        for rows, errors in route([record.value for record in self.records], settings, self._make_id):
+        for rows, errors in routing.route([record.value for record in self.records], self._make_id):
             index, timeless = rows.offset, rows.time == NO_TIME
             rows.partition, rows.offset = partitions[index], offsets[index]
             timestamps = integers([self.records[each].timestamp for each in index[timeless].tolist()])
             rows.time[timeless] = timestamps.clip(0, LATEST_MS)
-            yield rows, errors
+            yield errors
 
     def _make_id(self, index: int) -> str:
         """The timestamp tells this record from one at the same offset of a later topic."""
@@ -103,21 +102,22 @@ class Router:
         return offsets
 
     async def _route(self, fetched: dict[TopicPartition, list[Batch]], sender: Sender) -> None:
-        pipeline, gathering, since = self._pipeline, Gathering(_GATHERED_BYTES), 0
+        pipeline, routing, since = self._pipeline, Routing(self._pipeline.settings), 0
         for piece in _pieces(fetched):
             since = since or piece.records[0].timestamp
             rejections: list[RejectedRecord] = []
-            for rows, errors in piece.routed(pipeline.settings):
+            for errors in piece.routed(routing):
                 rejections += [self._rejected(piece, index, errors[index]) for index in sorted(errors)]
-                await self._send(gathering.add(rows), since, sender)
+                if routing.is_full:
+                    await self._send(routing.take(), since, sender)
             if rejections:
                 await reject(sender, pipeline.topics, piece.partitions[0], rejections)
             metrics.EVENTS.inc(len(piece.records))
             await asyncio.sleep(0)  # the partitions' replies are waiting
-        await self._send(gathering.flush(), since, sender)
+        await self._send(routing.take(), since, sender)
 
-    async def _send(self, rows: Rows | None, since: int, sender: Sender) -> None:
-        for number, block in blocks_by_partition(rows, self._pipeline.charter.partitions) if rows else ():
+    async def _send(self, rows: Rows, since: int, sender: Sender) -> None:
+        for number, block in blocks_by_partition(rows, self._pipeline.charter.partitions):
             partition = TopicPartition(self._pipeline.topics.record.name, number)
             await sender.send(partition, [(None, None, block, [(SINCE, b"%d" % since)])])
 

@@ -9,18 +9,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from normfusion.charter import Charter
+from normfusion.fold import ledger
 from normfusion.fold.erasure import Erased, Erasing
 from normfusion.fold.flips import Flips
 from normfusion.fold.heard import Digests
-from normfusion.fold.ledger import write_chunks
 from normfusion.fold.run import Changes, public_documents
-from normfusion.fold.sums import pack_states
+from normfusion.fold.sieve import Sieve
+from normfusion.fold.sums import STATE_BYTES
 from normfusion.store.connection import Store
 from normfusion.store.ledgers import partition_ledgers, scan
 from normfusion.store.position import Position
 from streams.heard import Heard
 from streams.lookup import Lookups
-from streams.script import COMMIT, READ, Moved, Script, interleave
+from streams.transaction import Moved, Transaction, encoded, numerals
 
 _VOICES_AT_ONCE = 4000  # so that Redis is soon free for other readers
 
@@ -29,15 +30,18 @@ class ErasureWrites(NamedTuple):
     speaker: bytes
     time: int
     chunks: dict[bytes, bytes]
+    states: dict[str, bytes]
+    """By frame, with the open chunk rewritten."""
 
 
 class State:
     _heard: Heard
 
-    def __init__(self, store: Store, partition: int, charter: Charter) -> None:
+    def __init__(self, store: Store, partition: int, charter: Charter, sieve_bytes: int) -> None:
         self._store, self._partition, self._keys = store, partition, store.keys(partition)
         self._charter, self._latest = charter.model_dump_json().encode(), charter.policy == "latest"
         self._erased = 0, Erased()
+        self._sieve = Sieve(sieve_bytes)
         self.lookups = Lookups(store, self._keys)
 
     async def position(self) -> Position:
@@ -45,21 +49,27 @@ class State:
 
     async def outbox(self, at: Position) -> Flips:
         """The flips of the commit that reached this position."""
-        return Flips.unpack((await self._fields(at, self._keys.last, [b"outbox"]))[0])
+        return Flips.unpack((await self._fields(at, self._keys.last, ["outbox"]))[0])
 
     async def heard(self, at: Position, keys: Digests) -> dict[bytes, bytes]:
-        self._heard = Heard(self._store, self._keys, at, latest=self._latest)
+        self._heard = Heard(self._store, self._keys, at, self._sieve, latest=self._latest)
         return await self._heard.read(keys)
 
     async def states(self, at: Position, frames: list[str]) -> list[bytes]:
-        return await self._fields(at, self._keys.states, list(map(str.encode, frames)))
+        return await self._fields(at, self._keys.states, frames)
 
     async def candidates(self, at: Position, voices: dict[bytes, int]) -> list[bytes]:
-        found, asked = [], interleave(sorted(voices), [b"%d" % count for _, count in sorted(voices.items())])
-        for start in range(0, len(asked), 2 * _VOICES_AT_ONCE):
-            script = Script(self._store, self._keys, at)
-            script.add("GREATEST", self._keys.voices, asked[start : start + 2 * _VOICES_AT_ONCE])
-            found += await script.run(READ)
+        """As many of each voice's greatest as it asks for."""
+        found, in_order = [], sorted(voices)
+        for start in range(0, len(in_order), _VOICES_AT_ONCE):
+            some = in_order[start : start + _VOICES_AT_ONCE]
+            key, limit, offset = ([each] * len(some) for each in (self._keys.voices.encode(), b"LIMIT", b"0"))
+            highs, lows = [b"(%b\xff" % voice for voice in some], [b"[" + voice for voice in some]
+            transaction = Transaction(self._store, self._keys, at)
+            transaction.add_each(
+                b"ZREVRANGEBYLEX", key, highs, lows, limit, offset, numerals(map(voices.__getitem__, some))
+            )
+            found += await transaction.read()
         return found
 
     async def erased(self, at: Position) -> Erased:
@@ -71,64 +81,75 @@ class State:
             self._erased = at.erasures, Erased({speaker: int(time) for some in parts for speaker, time in some.items()})
         return self._erased[1]
 
-    async def search(self, erasing: Erasing, on_progress: Callable[[], None]) -> dict[bytes, bytes]:
-        """Show it every ledger. Return the chunks to rewrite. Only the commit checks the position."""
-        rewritten = {}
+    async def search(self, at: Position, erasing: Erasing, on_progress: Callable[[], None]) -> ErasureWrites:
+        """Show it every ledger, and rewrite the chunks that it takes rows from."""
+        writes = ErasureWrites(erasing.digest, erasing.time, {}, {})
         async for names, page in partition_ledgers(self._store, self._partition):
             if (kept := erasing.scan(page)) is not None:
-                for chunk in np.unique(page.offset[~kept]).tolist():
-                    rest = page.take(np.flatnonzero(kept & (page.offset == chunk)))
+                for place in np.unique(page.offset[~kept]).tolist():
+                    rest = page.take(np.flatnonzero(kept & (page.offset == place)))
                     rest.frames, rest.frame = [""], 0 * rest.frame
-                    rewritten[names[chunk]] = write_chunks(rest)[0]
+                    name, (chunk,) = names[place], ledger.write_chunks(rest, [b""])
+                    if isinstance(name, bytes):
+                        writes.chunks[name] = chunk
+                    else:
+                        writes.states[name] = chunk
             on_progress()
-        return rewritten
+        for frame, stored in zip(writes.states, await self.states(at, list(writes.states)), strict=True):
+            writes.states[frame] = stored[:STATE_BYTES] + writes.states[frame]
+        return writes
 
     async def commit(
         self, at: Position, to: Position, changes: Changes | None, erasure: ErasureWrites | None
     ) -> Position:
         """All or nothing. `to` gives the new offset and checksum. If the reply is lost, `position` tells which."""
-        script, to = Script(self._store, self._keys, at), replace(to, commit=uuid4().hex)
+        transaction, to = Transaction(self._store, self._keys, at), replace(to, commit=uuid4().hex)
         frames, documents = public_documents(changes.news.frames, changes.states) if changes else ([], [])
-        self.lookups.follow(script, at, to, frames, documents)
+        self.lookups.follow(transaction, at, to, frames, documents)
+        if erasure:  # first, as the changes build on its states
+            self._write_frames(transaction, list(erasure.states), list(erasure.states.values()), erasure.chunks)
+            transaction.add(b"HSET", self._keys.erased, [erasure.speaker], numerals([erasure.time]))
+            to = replace(to, erasures=to.erasures + 1)
         if changes:
-            entries, log = await self._heard.write(script, changes)
-            self._write_private(script, changes)
-            self._write_public(script, frames, documents, changes.debuts)
+            entries, log = await self._heard.write(transaction, changes)
+            self._write_private(transaction, changes)
+            self._write_public(transaction, frames, documents, changes.debuts)
             to = replace(to, serial=to.serial + len(changes.flips), entries=entries, log=log)
             to = replace(to, frames=to.frames + len(changes.debuts), testimonies=to.testimonies + changes.counted)
-        if erasure:
-            self._write_chunks(script, erasure.chunks)
-            script.add("HSET", self._keys.erased, [erasure.speaker, b"%d" % erasure.time])
-            to = replace(to, erasures=to.erasures + 1)
         outbox = (changes.flips if changes else Flips()).pack()
-        script.add("HSET", self._keys.last, [b"outbox", outbox, b"charter", self._charter])
-        script.add_for_keys("MSET", [self._keys.position.encode()], [to.stored()])
-        await script.run(COMMIT)
+        transaction.add(b"HSET", self._keys.last, [b"outbox", b"charter"], [outbox, self._charter])
+        transaction.add(b"MSET", self._keys.position, [to.stored()])
+        await transaction.commit()
+        self._sieve.follow(at.commit, to.commit)
         return to
 
-    def _write_private(self, script: Script, changes: Changes) -> None:
-        frames = list(map(str.encode, changes.news.frames))
-        script.add("HSET", self._keys.states, interleave(frames, pack_states(changes.states)))
-        self._write_chunks(script, changes.chunks())
+    def _write_private(self, transaction: Transaction, changes: Changes) -> None:
+        states, chunks = ledger.extend(changes.news, changes.frames, changes.states, changes.stored)
+        self._write_frames(transaction, changes.news.frames, states, chunks)
         added = sorted(changes.candidates_added)  # neighbors are quicker to insert
-        script.add("ZADD", self._keys.voices, interleave([b"0"] * len(added), added))
-        script.add("ZREM", self._keys.voices, list(changes.candidates_removed))
+        transaction.add(b"ZADD", self._keys.voices, [b"0"] * len(added), added)
+        transaction.add(b"ZREM", self._keys.voices, list(changes.candidates_removed))
 
-    def _write_chunks(self, script: Script, chunks: dict[bytes, bytes]) -> None:
-        script.add("HSET", self._keys.ledger, interleave(list(chunks), list(chunks.values())))
+    def _write_frames(
+        self, transaction: Transaction, frames: list[str], states: list[bytes], chunks: dict[bytes, bytes]
+    ) -> None:
+        transaction.add(b"HSET", self._keys.states, encoded(frames), states)
+        transaction.add(b"HSET", self._keys.ledger, list(chunks), list(chunks.values()))
 
-    def _write_public(self, script: Script, frames: list[str], documents: list[bytes], debuts: list[str]) -> None:
+    def _write_public(
+        self, transaction: Transaction, frames: list[str], documents: list[bytes], debuts: list[str]
+    ) -> None:
         prefix = self._keys.frame_prefix
-        script.add_for_keys("MSET", [(prefix + frame).encode() for frame in frames], documents)
+        transaction.add_keys(b"MSET", [(prefix + frame).encode() for frame in frames], documents)
 
         joining: defaultdict[str, list[bytes]] = defaultdict(list)
         for frame in debuts:
             joining[frame.partition("|")[0]].append((prefix + frame).encode())
-        script.add("SADD", self._keys.populations, list(map(str.encode, joining)))
+        transaction.add(b"SADD", self._keys.populations, encoded(joining))
         for population, members in joining.items():
-            script.add("SADD", self._keys.frames_prefix + population, members)
+            transaction.add(b"SADD", self._keys.frames_prefix + population, members)
 
-    async def _fields(self, at: Position, key: str, fields: list[bytes]) -> list[bytes]:
-        script = Script(self._store, self._keys, at)
-        script.add("HMGET", key, fields)
-        return await script.run(READ)
+    async def _fields(self, at: Position, key: str, fields: list[str]) -> list[bytes]:
+        transaction = Transaction(self._store, self._keys, at)
+        transaction.add(b"HMGET", key, encoded(fields))
+        return await transaction.read()

@@ -3,7 +3,7 @@
 Entries are appended to a *log*, a run at a time. An *index* finds them: for each, one word with 32 bits of its key,
 the fingerprint, and its address in the log. Words are kept in *buckets* by fingerprint, and buckets split one by one
 as the index grows (linear hashing). A run reads the buckets of its rows, fetches the few entries whose fingerprints
-match, and compares whole keys. So the answer is exact, and the worker keeps nothing between runs.
+match, and compares whole keys. So the answer is exact. A `Sieve` spares most of those reads.
 """
 
 from itertools import pairwise
@@ -25,7 +25,7 @@ PAGE = 1 << 21
 """Units in one of the log's strings. No run's entries need more."""
 LOG_UNITS = 1 << 32
 
-_BUCKET_WORDS = 200  # on average
+_BUCKET_WORDS = 400  # on average
 
 # Every entry has the first 24 bytes, with 48 bits of the speaker. `latest` needs 48, and a mass function all.
 _LOGGED = np.dtype(

@@ -11,8 +11,8 @@ import numpy as np
 from normfusion import fields
 from normfusion.fold import texts
 from normfusion.fold.decoding import Decoded, Statement, decode, judge
-from normfusion.fold.places import SEPARATOR, frame_keys
-from normfusion.fold.rows import NO_TIME, Rows, distinct, integers
+from normfusion.fold.places import Places
+from normfusion.fold.rows import NO_TIME, Rows, distinct, end_to_end, integers
 from normfusion.settings import Settings
 from normfusion.theory.evidence import CLAIM, ERASURE, MASS_FUNCTION, RETRACTION, Claims, Integers
 from normfusion.theory.statuses import MASKS
@@ -21,31 +21,57 @@ Piece = tuple[Rows, dict[int, str]]
 
 _FEW = 16
 _POPULATION_BYTES = 128  # a longer list may fan out a lot, so a model must check its reach
+_FULL_BYTES, _FULL_FRAMES = 16 << 20, 24_000
 
 
-def route(records: Sequence[bytes | None], settings: Settings, make_id: Callable[[int], str]) -> Iterator[Piece]:
-    """Yield pieces of bounded size: rows, and the errors of the records that gave none.
+class Routing:
+    """Turns records into rows a small piece at a time, and gathers the pieces until they are taken."""
 
-    Records go by their index: in the errors, in `make_id`, which names a record that has no id, and in the rows'
-    `offset`. A row whose event has no time gets `NO_TIME`. A frame key may be listed many times.
-    """
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._begin()
 
-    def between(first: int, end: int) -> Iterator[Piece]:
+    def _begin(self) -> None:
+        self._places, self._pieces, self._size = Places(), list[Rows](), 0
+
+    def route(self, records: Sequence[bytes | None], make_id: Callable[[int], str]) -> Iterator[Piece]:
+        """Yield each piece's rows, which the caller may amend, and the errors of the records that gave none.
+
+        Records go by their index: in the errors, in `make_id`, which names a record that has no id, and in the rows'
+        `offset`. A row whose event has no time gets `NO_TIME`.
+        """
+        return self._between(records, 0, len(records), make_id)
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= _FULL_BYTES or len(self._places.keys) >= _FULL_FRAMES
+
+    def take(self) -> Rows:
+        """The rows since the last call. A frame key may be listed more than once."""
+        rows = end_to_end(self._places.keys, self._pieces).compact()
+        self._begin()
+        return rows
+
+    def _between(
+        self, records: Sequence[bytes | None], first: int, end: int, make_id: Callable[[int], str]
+    ) -> Iterator[Piece]:
         while first < end:
             piece = decode(records, first, end)
             try:
-                yield _rows(piece, settings, make_id), piece.errors
+                yield self._gather(piece, make_id)
             except ValueError:  # close in on the record at fault
                 middle = (first + piece.end) // 2
                 if middle - first >= _FEW:
-                    yield from between(first, middle)
-                    yield from between(middle, piece.end)
+                    yield from self._between(records, first, middle, make_id)
+                    yield from self._between(records, middle, piece.end, make_id)
                 else:
-                    piece = _judged(records, piece)
-                    yield _rows(piece, settings, make_id), piece.errors
+                    yield self._gather(_judged(records, piece), make_id)
             first = piece.end
 
-    return between(0, len(records))
+    def _gather(self, piece: Decoded, make_id: Callable[[int], str]) -> Piece:
+        self._pieces.append(rows := _rows(piece, self._places, self._settings, make_id))
+        self._size += rows.size(self._places.mean_length)
+        return rows, piece.errors
 
 
 def _judged(records: Sequence[bytes | None], piece: Decoded) -> Decoded:
@@ -57,13 +83,13 @@ def _judged(records: Sequence[bytes | None], piece: Decoded) -> Decoded:
     return whole
 
 
-def _rows(piece: Decoded, settings: Settings, make_id: Callable[[int], str]) -> Rows:
+def _rows(piece: Decoded, places: Places, settings: Settings, make_id: Callable[[int], str]) -> Rows:
     said = piece.statements
     if not piece.judged and max([len(each.population) for each in said], default=0) > _POPULATION_BYTES:
         raise ValueError
     for meta in [each.meta for each in said if each.meta is not None]:
         fields.meta(meta)
-    keys, (claim, discourse) = frame_keys(said), _claims(said, settings)
+    (reach, frame), (claim, discourse) = places.find(said), _claims(said, settings)
     speaker, time = _labels("speaker", [each.speaker for each in said]), _times([each.time for each in said])
 
     counts = np.ones(piece.end - piece.first, np.int64)
@@ -72,10 +98,10 @@ def _rows(piece: Decoded, settings: Settings, make_id: Callable[[int], str]) -> 
     if None in (ids := [each.id for each in said]):
         ids = [make_id(index) if id is None else id for id, index in zip(ids, record.tolist(), strict=True)]
 
-    rows = Rows(keys, np.arange(len(said)), _labels("id", ids), speaker, discourse, time, claim, 0 * record, record)
-    if SEPARATOR in "".join(keys):
-        rows = rows.take(np.repeat(rows.frame, [1 + each.count(SEPARATOR) for each in keys]))
-        rows.frames, rows.frame = SEPARATOR.join(keys).split(SEPARATOR), np.arange(len(rows))
+    rows = Rows(places.keys, record, _labels("id", ids), speaker, discourse, time, claim, 0 * record, record)
+    if len(frame) > len(said):
+        rows = rows.take(np.repeat(np.arange(len(said)), reach))
+    rows.frame = frame
     return rows
 
 

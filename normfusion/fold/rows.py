@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, fields
-from itertools import chain, count
+from dataclasses import dataclass, fields, replace
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -76,47 +76,56 @@ class Rows:
         parts = np.split(np.arange(len(self)), np.union1d(erasures, erasures + 1))
         return [self.take(part).compact() for part in parts if len(part)]
 
-    def size(self) -> int:
+    def size(self, key_length: int | None = None) -> int:
         """Roughly the bytes that the rows take, and that their flips, documents and ledgers grow with."""
         own = texts.size(self.id) + texts.size(self.speaker) + texts.size(self.discourse) + self.claim.nbytes
-        return own + len(self) * len("".join(self.frames)) // max(1, len(self.frames))
+        return own + len(self) * (key_length or len("".join(self.frames)) // max(1, len(self.frames)))
 
 
 _COLUMNS = [field.name for field in fields(Rows)[1:]]
 
 
-def concatenate(parts: Sequence[Rows]) -> Rows:
-    """All the rows, with each frame key listed once."""
-    if not parts:
+class Gathering:
+    """Joins pieces into one `Rows` that lists each frame key once."""
+
+    def __init__(self) -> None:
+        self._pieces: list[Rows] = []
+        self._numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self.rows = self.size = 0
+
+    @property
+    def frames(self) -> int:
+        return len(self._numbers)
+
+    def add(self, piece: Rows) -> None:
+        """Its frames are numbered at once, while their keys are still in the processor's cache."""
+        numbers = integers(map(self._numbers.__getitem__, piece.frames))
+        self._pieces.append(replace(piece, frames=[], frame=numbers[piece.frame]))
+        self.rows, self.size = self.rows + len(piece), self.size + piece.size()
+
+    def joined(self) -> Rows:
+        return end_to_end(list(self._numbers), self._pieces)
+
+
+def end_to_end(frames: list[str], pieces: Sequence[Rows]) -> Rows:
+    """Of pieces that all point into these frames."""
+    if not pieces:
         numbers, nothing = np.zeros(0, np.int64), texts.column([])
         return Rows([], numbers, nothing, nothing, nothing, numbers, np.zeros(0, CLAIM), numbers, numbers)
-    renumbered, frames = distinct(chain.from_iterable(part.frames for part in parts))
-    starts = np.cumsum([0, *(len(part.frames) for part in parts)])
-    frame = np.concatenate([renumbered[start + part.frame] for start, part in zip(starts, parts, strict=False)])
-    return Rows(frames, frame, *(_joined([getattr(part, name) for part in parts]) for name in _COLUMNS[1:]))
+    return Rows(frames, *(_joined([getattr(each, name) for each in pieces]) for name in _COLUMNS))
+
+
+def concatenate(parts: Iterable[Rows]) -> Rows:
+    gathering = Gathering()
+    for part in parts:
+        gathering.add(part)
+    return gathering.joined()
 
 
 def _joined(columns: list[NDArray[Any]]) -> NDArray[Any]:
     if columns[0].dtype.names:  # numpy would copy these field by field, which is slow
         return np.concatenate([each.view(f"V{each.itemsize}") for each in columns]).view(columns[0].dtype)
     return np.concatenate(columns)
-
-
-class Gathering:
-    """Joins small pieces into rows of about one size."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._total = size, 0
-        self._parts: list[Rows] = []
-
-    def add(self, piece: Rows) -> Rows | None:
-        self._parts.append(piece)
-        self._total += piece.size()
-        return self.flush() if self._total >= self._size else None
-
-    def flush(self) -> Rows:
-        parts, self._parts, self._total = self._parts, [], 0
-        return concatenate(parts)
 
 
 def distinct(values: Iterable[H]) -> tuple[Integers, list[H]]:

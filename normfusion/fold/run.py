@@ -13,13 +13,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from normfusion.fields import shown
-from normfusion.fold import heard, ledger
+from normfusion.fold import heard
 from normfusion.fold.documents import documents
 from normfusion.fold.erasure import Erased, as_one_step
 from normfusion.fold.flips import Flips
 from normfusion.fold.latest import Candidates
 from normfusion.fold.rows import Rows, integers, stable_order
-from normfusion.fold.sums import BELIEVED, CHUNKS, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
+from normfusion.fold.sums import BELIEVED, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
 from normfusion.theory.evidence import COUNT, ERASURE, Integers, is_testimony, weigh
 from normfusion.theory.rules import Rules
 
@@ -32,7 +32,8 @@ class Changes:
     """The rows that were not repeats, sorted by frame, with just their frames."""
     frames: heard.Digests
     states: Integers
-    """The digest and the new state of each of those frames."""
+    stored: list[bytes | None]
+    """Of each of those frames: the digest, the new state, and what was stored."""
     debuts: list[str]
     """The frames that have just become public."""
     counted: int
@@ -45,11 +46,6 @@ class Changes:
     flips: Flips
     candidates_added: Collection[bytes] = field(default=())
     candidates_removed: Collection[bytes] = field(default=())
-
-    def chunks(self) -> dict[bytes, bytes]:
-        """The ledgers' new chunks, by name."""
-        names = ledger.chunk_names(self.frames, self.states[CHUNKS] - 1)
-        return dict(zip(names, ledger.write_chunks(self.news), strict=True))
 
 
 def public_documents(frames: Sequence[str], states: Integers) -> tuple[list[str], list[bytes]]:
@@ -100,7 +96,8 @@ class Run:
         order = fresh[by_frame]
         news = self.rows.take(order)
         touched = news.frame[np.diff(news.frame, prepend=-1) > 0]
-        states = unpack_states(stored)[:, touched]
+        stored = [stored[frame] for frame in touched.tolist()]
+        states = unpack_states(stored)
         news.compact()
 
         change = self._add_or_subtract(news, order) if self._candidates is None else self._replace(candidates, by_frame)
@@ -111,9 +108,8 @@ class Run:
 
         was_public = states[TESTIFIED].copy()
         states[TESTIFIED, news.frame[is_testimony(news.claim)]] = 1
-        states[CHUNKS] += 1
         debuts = news.keys(np.flatnonzero(states[TESTIFIED] > was_public))
-        changes = Changes(news, self._frames[touched], states, debuts, counted, *self._heard_now(), flips)
+        changes = Changes(news, self._frames[touched], states, stored, debuts, counted, *self._heard_now(), flips)
         if self._candidates:
             changes.candidates_added, changes.candidates_removed = self._candidates.added, self._candidates.removed
         return changes

@@ -19,12 +19,12 @@ EVIDENCE = slice(0, HEIGHT)
 BELIEVED = HEIGHT  # a bit for each true norm
 VERSION = HEIGHT + 1  # flips so far
 TESTIFIED = HEIGHT + 2  # 1 once testimony has been heard: only then is the frame public
-CHUNKS = HEIGHT + 3  # in the frame's ledger
+CHUNKS = HEIGHT + 3  # closed ones, in the frame's ledger
 STATE_HEIGHT = HEIGHT + 4
+STATE_BYTES = 8 * STATE_HEIGHT
 
 _BITS = (1 << np.arange(6, dtype=np.uint8))[:, None]
 _FULL = 2**62  # one run adds far less than this, so a sum that is checked after each run never overflows
-_NO_STATE = bytes(8 * STATE_HEIGHT)
 
 # One step's flips go out falses first, then trues in reverse, so that no two contrary norms ever hold at once.
 _TURN_STATUS = np.array([0, 1, 2, 3, 4, 5, 5, 4, 3, 2, 1, 0])
@@ -32,12 +32,13 @@ _FIRST_TRUE_TURN = 6
 
 
 def unpack_states(stored: Sequence[bytes | None]) -> Integers:
-    packed = b"".join([each or _NO_STATE for each in stored])
-    return np.frombuffer(packed, "<i8").reshape(-1, STATE_HEIGHT).T.copy()
+    """Whatever follows a state's own bytes is left out."""
+    packed = np.fromiter([each or b"" for each in stored], f"S{STATE_BYTES}", len(stored))
+    return packed.view("<i8").reshape(-1, STATE_HEIGHT).T.copy()
 
 
 def pack_states(states: Integers) -> list[bytes]:
-    packed: list[bytes] = np.ascontiguousarray(states.T, "<i8").view(f"V{len(_NO_STATE)}").ravel().tolist()
+    packed: list[bytes] = np.ascontiguousarray(states.T, "<i8").view(f"V{STATE_BYTES}").ravel().tolist()
     return packed
 
 

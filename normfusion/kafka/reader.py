@@ -1,32 +1,17 @@
-"""Committed records, a record batch at a time.
+"""Committed records, a record batch at a time."""
 
-aiokafka builds an object and resumes three Python frames for each record, and it sticks on a transaction marker that
-compaction has emptied. `_WholeBatches` avoids both, by way of aiokafka's internals, for this consumer alone.
-"""
-
-from collections import OrderedDict
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import AsyncIterator, Collection, Mapping
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.consumer.fetcher import FetchResult
-from aiokafka.errors import CorruptRecordException, OffsetOutOfRangeError
-from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from aiokafka.errors import OffsetOutOfRangeError
 
 from normfusion.closing import closing
+from normfusion.kafka.batches import Batch, Record, WholeBatches
 from normfusion.kafka.connection import Connected, options, reaching
 from normfusion.settings import Settings
 
 Offsets = dict[TopicPartition, int]
-
-
-class Record(Protocol):
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: list[tuple[str, bytes | None]]
 
 
 class OutOfRange(Exception):
@@ -34,19 +19,6 @@ class OutOfRange(Exception):
 
     def __init__(self, partition: TopicPartition, offset: int) -> None:
         self.partition, self.offset = partition, offset
-
-
-@dataclass(slots=True)
-class Batch:
-    """Stays compressed until it is read, which it can be once."""
-
-    _raw: Any
-    _start: int
-
-    def records(self) -> list[Record]:
-        if self._raw.base_offset >= self._start:
-            return list(self._raw)
-        return [record for record in self._raw if record.offset >= self._start]
 
 
 class Reader(Connected):
@@ -64,7 +36,7 @@ class Reader(Connected):
 
     async def _start(self) -> None:
         await self.consumer.start()
-        self.consumer._fetcher._records = _WholeBatches()  # type: ignore[union-attr]
+        self.consumer._fetcher._records = WholeBatches()  # type: ignore[union-attr]
 
     async def __aexit__(self, *_: object) -> None:
         await closing(self.consumer.stop())
@@ -116,27 +88,3 @@ class Reader(Connected):
                     for record in batch.records():
                         if record.offset < ends[partition]:
                             yield partition, record
-
-
-class _WholeBatches(OrderedDict[TopicPartition, Any]):
-    """Stands in for the fetcher's buffer, and makes each fetch that enters it yield batches in place of records."""
-
-    def __setitem__(self, partition: TopicPartition, result: Any) -> None:
-        if isinstance(result, FetchResult):
-            result._partition_records._records_iterator = _committed_batches(result._partition_records)
-        super().__setitem__(partition, result)
-
-
-def _committed_batches(fetched: Any) -> Iterator[Batch]:
-    aborting = fetched._aborted_producers  # stays empty for a consumer that reads uncommitted
-    while fetched._records.has_next():
-        raw = fetched._records.next_batch()
-        if not raw.validate_crc():
-            raise CorruptRecordException(f"wrong checksum in {fetched._tp}")
-        start, fetched.next_fetch_offset = fetched.next_fetch_offset, raw.next_offset
-        fetched._consume_aborted_up_to(raw.base_offset)
-        if raw.is_control_batch:
-            if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in raw):
-                aborting.discard(raw.producer_id)
-        elif not (raw.is_transactional and raw.producer_id in aborting):
-            yield Batch(raw, start)

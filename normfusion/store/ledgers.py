@@ -6,13 +6,13 @@ import numpy as np
 
 from normfusion.errors import Unavailable
 from normfusion.fold.heard import frame_digests
-from normfusion.fold.ledger import chunk_names, read_chunks
+from normfusion.fold.ledger import chunk_names, open_chunks, read_chunks
 from normfusion.fold.rows import Rows
 from normfusion.fold.sums import CHUNKS, unpack_states
 from normfusion.store.connection import Store
 
-Pages = AsyncIterator[tuple[list[bytes], Rows]]
-"""The names of some chunks, and their rows. Each frame's come in the order heard."""
+Pages = AsyncIterator[tuple[Sequence[bytes] | Sequence[str], Rows]]
+"""The names of some chunks, and their rows. An open chunk goes by its frame's key. A ledger comes in order."""
 
 _FRAMES_AT_ONCE = 2000
 _PAGE_BYTES, _MOST_CHUNKS = 1 << 20, 256
@@ -46,9 +46,10 @@ async def frame_ledgers(store: Store, partition: int, frames: Sequence[str]) -> 
 
 
 async def _pages(store: Store, partition: int, frames: Sequence[str], states: Sequence[bytes | None]) -> Pages:
-    counts = unpack_states(states)[CHUNKS]
-    frame = np.repeat(np.arange(len(frames)), counts)
-    names = chunk_names(frame_digests(frames)[frame], np.arange(len(frame)) - (np.cumsum(counts) - counts)[frame])
+    closed = unpack_states(states)[CHUNKS]
+    frame = np.repeat(np.arange(len(frames)), closed)
+    numbers = np.arange(len(frame)) - (np.cumsum(closed) - closed)[frame]
+    names = chunk_names(frame_digests(frames)[frame], numbers)
     keys, done, size = [frames[each] for each in frame.tolist()], 0, 4
     while some := names[done : done + size]:
         with store.reaching():
@@ -58,3 +59,5 @@ async def _pages(store: Store, partition: int, frames: Sequence[str], states: Se
         yield some, read_chunks(keys[done : done + size], stored)
         done += size
         size = min(2 * size, _MOST_CHUNKS) if sum(map(len, stored)) < _PAGE_BYTES else max(1, size // 2)
+    if page := read_chunks(frames, open_chunks(states)):
+        yield frames, page

@@ -1,6 +1,7 @@
 """Each fault strikes a rig, and asserts that it really did."""
 
 import os
+import re
 import signal
 import time
 
@@ -132,7 +133,7 @@ def commit_reply_lost(rig):
     lost = len(rig.proxy.lost)
     rig.proxy.to_lose.release()
     eventually(lambda: len(rig.proxy.lost) > lost)
-    assert rig.proxy.lost[-1] == b"*0\r\n"  # the commit's own answer: it had applied
+    assert re.match(rb"\*\d", rig.proxy.lost[-1])  # the answer to EXEC: it had applied
 
 
 # Kafka

@@ -29,8 +29,10 @@ class _Relay(socketserver.BaseRequestHandler):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := (source := select.select([client, redis], [], [])[0][0]).recv(1 << 16):
                 if source is redis and losing:
-                    proxy.lost.append(data)
-                    return
+                    if answer := data.replace(b"+OK\r\n", b"").replace(b"+QUEUED\r\n", b"")[:20]:
+                        proxy.lost.append(answer)
+                        return
+                    continue
                 if source is client and b"outbox" in data and b"charter" in data:
                     losing = proxy.to_lose.acquire(blocking=False)
                 (redis if source is client else client).sendall(data)

@@ -17,8 +17,9 @@ from aiokafka.producer.transaction_manager import TransactionManager
 
 from normfusion.fold import heard
 from normfusion.fold.run import Run
+from normfusion.store.line import Line
 from streams import heard as stored_heard
-from streams import partition, state, worker
+from streams import partition, state, transaction, worker
 from streams.__main__ import main
 from streams.group import Group
 from streams.publisher import Publisher
@@ -30,6 +31,12 @@ STEPS = {
     "2-read": (state.State, "heard", "after", None),
     "3-stepped": (Run, "fold", "before", None),
     "4-summed": (state.State, "commit", "before", lambda _, at, to, changes, erasure: changes and changes.flips),
+    "5-watching": (
+        Line,
+        "atomically",
+        "before",
+        lambda _, commands: any(b"outbox" in c and b"HSET" in c for c in commands),
+    ),
     "5-committed": (Publisher, "publish", "before", lambda self, flips, serial: serial > self.published),
     "6-in-transaction": (AIOKafkaProducer, "commit_transaction", "before", None),
     "6-published": (AIOKafkaProducer, "commit_transaction", "after", None),
@@ -65,7 +72,7 @@ def no_repeat_check():
 
 
 def no_position_check():
-    state.COMMIT, removed = re.subn(rb"~= ARGV\[1\]", b"== nil", state.COMMIT)
+    transaction._CHECK, removed = re.subn(rb"~= ARGV\[1\]", b"== nil", transaction._CHECK)
     assert removed == 1
 
 

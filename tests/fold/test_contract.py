@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from normfusion import Halted, Testimony, frame_key
 from normfusion.fold import blocks, decoding, ledger, sums
-from normfusion.fold.route import route
+from normfusion.fold.route import Routing
 from normfusion.fold.rows import NO_TIME, concatenate
 from normfusion.fold.spelling import as_events
 from normfusion.frames import partitions_of, split_key
@@ -17,8 +17,14 @@ from tests.support.bad_input import BAD_INPUT
 from tests.support.events import T0, Folded, encoded, random_events, retraction, said
 
 
-def rows_of(events):
-    return concatenate([rows for rows, _ in route(list(map(encoded, events)), Settings(), str)])
+def routed(records, **settings):
+    routing = Routing(Settings(**settings))
+    errors = {index: error for _, some in routing.route(records, str) for index, error in some.items()}
+    return routing.take(), errors
+
+
+def rows_of(events, **settings):
+    return concatenate([routed(list(map(encoded, events)), **settings)[0]])
 
 
 @pytest.mark.parametrize(
@@ -42,10 +48,10 @@ def test_frame_keys(names, key):
 @pytest.mark.parametrize("case", BAD_INPUT)
 def test_bad_input_names_its_field_and_cause_and_costs_no_neighbour(case):
     record, field, cause = BAD_INPUT[case]
-    pieces = list(route([encoded(said("a")), record, encoded(said("b"))], Settings(), str))
-    ((index, error),) = [each for _, errors in pieces for each in errors.items()]
+    rows, errors = routed([encoded(said("a")), record, encoded(said("b"))])
+    ((index, error),) = errors.items()
     assert index == 1 and error.startswith(field) and cause in error and len(error) < 300, error
-    assert [id for rows, _ in pieces for id in rows.ids()] == ["a", "b"]
+    assert rows.places() == [("flarps|wearing shoes|", id) for id in "ab"]
 
 
 def test_the_largest_allowed_events_count():
@@ -68,10 +74,9 @@ def test_the_quick_decoder_and_the_models_agree(seed, monkeypatch):
     events = [e | {rng.choice(fields): rng.choice(odd)} for e in random_events(rng, 400)]
 
     def outcome():
-        pieces = list(route(list(map(encoded, events)), Settings(), str))
-        for rows, _ in pieces:
-            rows.time[rows.time == NO_TIME] = 0
-        return [e for rows, _ in pieces for e in as_events(rows)], {i for _, errors in pieces for i in errors}
+        rows, errors = routed(list(map(encoded, events)))
+        rows.time[rows.time == NO_TIME] = 0
+        return list(as_events(rows)), set(errors)
 
     quick = outcome()
     monkeypatch.setattr(decoding, "_QUICK_BYTES", 0)
@@ -114,7 +119,7 @@ def test_reliability_comes_from_the_event_then_the_discourse_then_the_default():
         said(3, discourse="home"),
         said(4),
     ]
-    ((rows, _),) = route(list(map(encoded, events)), Settings(reliability={"Work": 0.3}, default_reliability=0.7), str)
+    rows = rows_of(events, reliability={"Work": 0.3}, default_reliability=0.7)
     assert rows.claim["reliability"].tolist() == [0.5, 0.3, 0.7, 0.7]
 
 
@@ -189,4 +194,7 @@ def test_a_ledger_gives_back_what_was_heard():
     rows = rows_of(
         [said(1, time=T0, discourse="Work"), said(2, None, mass={"optional": 0.5}, time=T0), retraction(1, time=T0)]
     )
-    assert list(as_events(ledger.read_chunks(rows.frames, ledger.write_chunks(rows)))) == list(as_events(rows))
+    chunks = [b""]
+    for runs in range(1, 6):  # the later ones are compressed
+        chunks = ledger.write_chunks(rows, chunks)
+        assert list(as_events(ledger.read_chunks(rows.frames, chunks))) == runs * list(as_events(rows))

@@ -13,7 +13,8 @@ from tests.support.pipeline import Pipeline, json_lines
 
 JAAS = "org.apache.kafka.common.security.{} required {};"
 # The rule that docs/operations.md gives.
-ACL = "~normfusion:* +@read +@write +@scripting +@connection -@dangerous +info +cluster|slots +cluster|shards"
+ACL = "~normfusion:* +@read +@write +@transaction +@scripting +@connection -@dangerous +info"
+ACL += " +cluster|slots +cluster|shards"
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,11 @@ import random
 import zlib
 
 import pytest
+from confluent_kafka import Producer
 from confluent_kafka.admin import ConfigResource
 
 from tests.support.bad_input import BAD_INPUT
-from tests.support.events import T0, Folded, batches, random_events, retraction, said
+from tests.support.events import T0, Folded, batches, encoded, random_events, retraction, said
 from tests.support.pipeline import assignment, eventually, http
 
 NAMES = ("frame", "population", "behavior", "context")
@@ -169,3 +170,17 @@ async def test_sending_before_any_worker(idle):
         await asyncio.to_thread(idle.start_worker)
         await client.wait(receipt)
         assert (await client.get("flarps", "wearing shoes")).count == 1
+
+
+@pytest.mark.parametrize("compression", ["none", "lz4"])
+def test_a_header_whose_name_is_not_utf8_costs_no_record(idle, compression):
+    idle.start_worker()
+    producer = Producer(idle.kafka | {"linger.ms": 1000, "compression.type": compression})
+    for batch in range(3):
+        for number, name in enumerate([b"plain", b"caf\xe9", b"plain"]):
+            producer.produce(
+                idle.topic("testimony"), encoded(said(f"{batch}-{number}")), None, 0, headers=[(name, b"")]
+            )
+        assert producer.flush(30) == 0
+    idle.settle()
+    assert [each["count"] for each in idle.documents().values()] == [9] and not idle.rejections()

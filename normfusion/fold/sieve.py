@@ -1,0 +1,53 @@
+"""Which ids are certainly new, so that a run need not read their buckets of the index.
+
+The sieve has a bit for each ending of a fingerprint, set once one with that ending has been seen. It vouches only for
+the buckets that it has seen whole, so it starts empty and a takeover loads nothing. As it fills, it rules out fewer
+ids, and never a wrong one.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normfusion.fold.packing import bucket_of
+from normfusion.theory.evidence import Integers
+
+Fingerprints = NDArray[np.uint32]
+
+
+class Sieve:
+    def __init__(self, size: int) -> None:
+        """`size` is the most bytes that it may take."""
+        self._bits = np.zeros(1 << (size.bit_length() - 1), np.uint8)
+        self._whole = np.zeros(1, bool)  # by bucket
+        self._commit = ""
+
+    def begin(self, commit: str, buckets: int) -> None:
+        """A bucket that was split off a whole one is whole. After a commit that it did not follow, none is."""
+        if commit != self._commit:
+            self._commit, self._whole = commit, np.zeros(buckets, bool)
+        elif split_off := buckets - len(self._whole):
+            parents = bucket_of(np.arange(buckets - split_off, buckets), len(self._whole))
+            self._whole = np.append(self._whole, self._whole[parents])
+
+    def follow(self, before: str, after: str) -> None:
+        """It has been shown every fingerprint that this commit added."""
+        if before == self._commit:
+            self._commit = after
+
+    def see(self, fingerprints: Fingerprints) -> None:
+        np.bitwise_or.at(self._bits, *self._places(fingerprints))
+
+    def see_buckets(self, numbers: Integers, fingerprints: Fingerprints) -> None:
+        """`fingerprints` are all that these buckets hold."""
+        if not self._whole[numbers].all():
+            self.see(fingerprints)
+            self._whole[numbers] = True
+
+    def may_be_stored(self, fingerprints: Fingerprints, bucket: Integers) -> NDArray[np.bool_]:
+        byte, bit = self._places(fingerprints)
+        return (self._bits.take(byte) & bit > 0) | ~self._whole.take(bucket)
+
+    def _places(self, fingerprints: Fingerprints) -> tuple[Integers, NDArray[np.uint8]]:
+        return fingerprints.astype(np.int64) >> 3 & len(self._bits) - 1, np.uint8(1) << (fingerprints & 7).astype(
+            np.uint8
+        )

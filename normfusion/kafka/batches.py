@@ -1,0 +1,79 @@
+"""Record batches out of aiokafka's fetches, by way of its internals.
+
+aiokafka builds an object and resumes three Python frames for each record. It also sticks on a transaction marker that
+compaction has emptied, and on a header whose name is not UTF-8. A consumer with `WholeBatches` does none of that.
+"""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from aiokafka import TopicPartition
+from aiokafka.consumer.fetcher import FetchResult
+from aiokafka.errors import CorruptRecordException
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from aiokafka.record.default_records import _DefaultRecordBatchPy
+
+
+class Record(Protocol):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes | None]]
+
+
+@dataclass(slots=True)
+class Batch:
+    """Stays compressed until it is read, which it can be once."""
+
+    _raw: Any
+    _bytes: memoryview
+    _start: int
+
+    def records(self) -> list[Record]:
+        try:
+            records: list[Any] = list(self._raw)
+        except UnicodeDecodeError:
+            lenient = iter(_DefaultRecordBatchPy(self._bytes))
+            lenient._buffer = _Lenient(lenient._buffer)
+            records = list(lenient)
+        return records if self._raw.base_offset >= self._start else [r for r in records if r.offset >= self._start]
+
+
+class _Lenient(bytearray):
+    """Its slices decode whatever they hold, as Kafka's own clients do a header's name."""
+
+    def __getitem__(self, where: Any) -> Any:
+        found = super().__getitem__(where)
+        return _Lenient(found) if isinstance(where, slice) else found
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+class WholeBatches(OrderedDict[TopicPartition, Any]):
+    """Stands in for the fetcher's buffer, and makes each fetch that enters it yield batches in place of records."""
+
+    def __setitem__(self, partition: TopicPartition, result: Any) -> None:
+        if isinstance(result, FetchResult):
+            result._partition_records._records_iterator = _committed_batches(result._partition_records)
+        super().__setitem__(partition, result)
+
+
+def _committed_batches(fetched: Any) -> Iterator[Batch]:
+    aborting = fetched._aborted_producers  # stays empty for a consumer that reads uncommitted
+    while fetched._records.has_next():
+        *_, (buffer, at) = fetched._records.__reduce__()  # the compiled class shows these in no other way
+        raw = fetched._records.next_batch()
+        if not raw.validate_crc():
+            raise CorruptRecordException(f"wrong checksum in {fetched._tp}")
+        start, fetched.next_fetch_offset = fetched.next_fetch_offset, raw.next_offset
+        fetched._consume_aborted_up_to(raw.base_offset)
+        if raw.is_control_batch:
+            if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in raw):
+                aborting.discard(raw.producer_id)
+        elif not (raw.is_transactional and raw.producer_id in aborting):
+            *_, (_, end) = fetched._records.__reduce__()
+            yield Batch(raw, memoryview(buffer)[at:end], start)
