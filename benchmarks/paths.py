@@ -1,6 +1,6 @@
 """Every interface that users call, on a small and a large input: python -m benchmarks.paths [NAME ...]
 
-Rates are a second. The pipeline's are one worker's, through a backlog that it finds in Kafka.
+Rates are a second. The pipeline's are one running worker's, through a backlog.
 """
 
 import asyncio
@@ -19,6 +19,7 @@ import httpx
 import pybelief
 import pyds
 from aiokafka import AIOKafkaConsumer
+from confluent_kafka import Producer
 
 from benchmarks.race.workloads import generate
 from benchmarks.stand import stand
@@ -29,7 +30,7 @@ from tests.support.events import T0, encoded, said
 from tests.support.oracle import SETS, WHOLE
 from tests.support.pipeline import NORMFUSION, eventually
 
-SIZES = 20_000, 400_000
+SIZES = 20_000, 1_000_000
 
 
 def report(name, **figures):
@@ -62,11 +63,23 @@ def saved(pipeline, events):
 
 
 def drain(pipeline, events, meanwhile=lambda: time.sleep(0.01)):
-    """Seconds from a worker's assignment until Redis has every block of the backlog."""
-    pipeline.create_topic("testimony", 4)
-    pipeline.produce(events, **{"compression.type": "lz4", "linger.ms": 50})
+    """Seconds from when a backlog appears, all at once, until a running worker has all of it in Redis."""
     pipeline.start_worker()
-    started, moved = time.perf_counter(), until_still(pipeline, meanwhile)
+    pipeline.produce([said(n, population="warm", behavior=str(n)) for n in range(8)])
+    pipeline.settle()
+    options = {"compression.type": "lz4", "linger.ms": 50, "queue.buffering.max.messages": 0}
+    producer, topic = (
+        Producer(pipeline.kafka | options | {"transactional.id": pipeline.prefix}),
+        pipeline.topic("testimony"),
+    )
+    producer.init_transactions()
+    producer.begin_transaction()
+    for index, event in enumerate(events):
+        producer.produce(topic, encoded(event), partition=index % 4)
+    producer.flush()
+    started = time.perf_counter()
+    producer.commit_transaction()
+    moved = until_still(pipeline, meanwhile)
     pipeline.settle()
     return moved - started
 
@@ -117,9 +130,6 @@ def pipeline_rates(new):
                     pipeline.start_worker()
                     started = time.perf_counter()
                     report("rebuild", size=size, rate=size / (until_still(pipeline) - started))
-    with new(policy="latest") as pipeline:
-        events = [said(n, time=T0 + n) for n in range(1_000_000)]
-        report("one speaker, latest", size=len(events), rate=len(events) / drain(pipeline, events))
 
 
 def reading_during_a_backlog(new):

@@ -149,11 +149,11 @@ class Partition:
 
     async def _changes(self, position: Position, run: Run, states: list[bytes]) -> Changes | None:
         """The rest of step 2, and steps 3 and 4."""
-        voices = run.sift(await self._state.heard(position, run.keys))
-        candidates = await self._state.candidates(position, voices)
+        contest = run.sift(await self._state.heard(position, run.keys))
+        winners, reserves = await self._state.candidates(position, contest)
         if conflicts := run.conflicts():
             await self._reject(run.rows.take(integers(row for row, _ in conflicts)), [error for _, error in conflicts])
-        return run.fold(states, candidates)
+        return run.fold(states, winners, reserves)
 
     async def _hear(self, position: Position, rows: Rows) -> Changes | None:
         """Steps 2 to 4."""

@@ -13,6 +13,7 @@ from normfusion.fold import ledger
 from normfusion.fold.erasure import Erased, Erasing
 from normfusion.fold.flips import Flips
 from normfusion.fold.heard import Digests
+from normfusion.fold.latest import Contest
 from normfusion.fold.run import Changes, public_documents
 from normfusion.fold.sieve import Sieve
 from normfusion.fold.sums import STATE_BYTES
@@ -23,7 +24,7 @@ from streams.heard import Heard
 from streams.lookup import Lookups
 from streams.transaction import Moved, Transaction, encoded, numerals
 
-_VOICES_AT_ONCE = 4000  # so that Redis is soon free for other readers
+_FIELDS_AT_ONCE, _VOICES_AT_ONCE = 16_384, 4000  # so that Redis is soon free for other readers
 
 
 class ErasureWrites(NamedTuple):
@@ -49,21 +50,26 @@ class State:
 
     async def outbox(self, at: Position) -> Flips:
         """The flips of the commit that reached this position."""
-        return Flips.unpack((await self._fields(at, self._keys.last, ["outbox"]))[0])
+        return Flips.unpack((await self._fields(at, self._keys.last, [b"outbox"]))[0])
 
     async def heard(self, at: Position, keys: Digests) -> dict[bytes, bytes]:
         self._heard = Heard(self._store, self._keys, at, self._sieve, latest=self._latest)
         return await self._heard.read(keys)
 
     async def states(self, at: Position, frames: list[str]) -> list[bytes]:
-        return await self._fields(at, self._keys.states, frames)
+        return await self._fields(at, self._keys.states, encoded(frames))
 
-    async def candidates(self, at: Position, voices: dict[bytes, int]) -> list[bytes]:
-        """As many of each voice's greatest as it asks for."""
+    async def candidates(self, at: Position, contest: Contest | None) -> tuple[list[bytes], list[bytes]]:
+        """The winners and the reserves that it asks for."""
+        if not contest:
+            return [], []
+        return await self._fields(at, self._keys.winners, contest.voices), await self._reserves(at, contest.depths)
+
+    async def _reserves(self, at: Position, voices: dict[bytes, int]) -> list[bytes]:
         found, in_order = [], sorted(voices)
         for start in range(0, len(in_order), _VOICES_AT_ONCE):
             some = in_order[start : start + _VOICES_AT_ONCE]
-            key, limit, offset = ([each] * len(some) for each in (self._keys.voices.encode(), b"LIMIT", b"0"))
+            key, limit, offset = ([each] * len(some) for each in (self._keys.reserves.encode(), b"LIMIT", b"0"))
             highs, lows = [b"(%b\xff" % voice for voice in some], [b"[" + voice for voice in some]
             transaction = Transaction(self._store, self._keys, at)
             transaction.add_each(
@@ -126,9 +132,13 @@ class State:
     def _write_private(self, transaction: Transaction, changes: Changes) -> None:
         states, chunks = ledger.extend(changes.news, changes.frames, changes.states, changes.stored)
         self._write_frames(transaction, changes.news.frames, states, chunks)
-        added = sorted(changes.candidates_added)  # neighbors are quicker to insert
-        transaction.add(b"ZADD", self._keys.voices, [b"0"] * len(added), added)
-        transaction.add(b"ZREM", self._keys.voices, list(changes.candidates_removed))
+        if contest := changes.contest:
+            winners = contest.winners
+            transaction.add(b"HSET", self._keys.winners, list(winners), list(winners.values()))
+            transaction.add(b"HDEL", self._keys.winners, [voice for voice in contest.depths if not winners[voice]])
+            added = sorted(contest.added)  # neighbors are quicker to insert
+            transaction.add(b"ZADD", self._keys.reserves, [b"0"] * len(added), added)
+            transaction.add(b"ZREM", self._keys.reserves, list(contest.removed))
 
     def _write_frames(
         self, transaction: Transaction, frames: list[str], states: list[bytes], chunks: dict[bytes, bytes]
@@ -149,7 +159,10 @@ class State:
         for population, members in joining.items():
             transaction.add(b"SADD", self._keys.frames_prefix + population, members)
 
-    async def _fields(self, at: Position, key: str, fields: list[str]) -> list[bytes]:
-        transaction = Transaction(self._store, self._keys, at)
-        transaction.add(b"HMGET", key, encoded(fields))
-        return await transaction.read()
+    async def _fields(self, at: Position, key: str, fields: list[bytes]) -> list[bytes]:
+        found = []
+        for start in range(0, len(fields), _FIELDS_AT_ONCE):
+            transaction = Transaction(self._store, self._keys, at)
+            transaction.add(b"HMGET", key, fields[start : start + _FIELDS_AT_ONCE])
+            found += await transaction.read()
+        return found

@@ -82,7 +82,7 @@ def sift(keys: Digests, entries: Entries, heard: dict[bytes, bytes]) -> News:
     fresh = np.ones(len(keys), bool)
     withdrawn, repeats = {}, {}
     heard = dict(heard)
-    rows = _may_recur(keys, heard)
+    rows = may_recur(keys, heard)
     for row, key, entry in zip(rows.tolist(), as_keys(keys[rows]), pack(entries.take(rows)), strict=True):
         first = heard.get(key)
         if first is None:
@@ -98,10 +98,10 @@ def sift(keys: Digests, entries: Entries, heard: dict[bytes, bytes]) -> News:
     return News(np.flatnonzero(fresh), withdrawn, conflicts)
 
 
-def _may_recur(keys: Digests, heard: dict[bytes, bytes]) -> Integers:
+def may_recur(keys: Digests, stored: Iterable[bytes]) -> Integers:
     """Every row whose key is stored or stands twice in the run, and by chance a few more. The rest are plainly new."""
     ours = fingerprints(keys)
-    ranked = np.sort(np.concatenate([ours, fingerprints(as_digests(heard))]))
+    ranked = np.sort(np.concatenate([ours, fingerprints(as_digests(stored))]))
     return among(ours, ranked[1:][ranked[1:] == ranked[:-1]])
 
 

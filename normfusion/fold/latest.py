@@ -1,81 +1,109 @@
 """The policy `latest`: each speaker counts once in a frame, with the greatest (time, id) that is not retracted.
 
-A speaker in a frame is a *voice*. Each of its unretracted testimonies is stored as a *candidate*: bytes that sort by
-voice, time and id, and end with the claim. With k retractions in a run, only the voice's k + 1 greatest candidates
-can come to count, so a run never reads more than those.
+A speaker in a frame is a *voice*. Each of its unretracted testimonies is a *candidate*: bytes that sort by time and id,
+and end with the claim. The greatest is the voice's *winner*. The rest are *reserves*, stored with the voice before
+them, and only a retraction can bring one back: with k retractions, a run reads a voice's k greatest.
 """
 
 from bisect import bisect_left, insort
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
-from normfusion.fold.heard import Digests, Entries, News, pack, unpack
+from normfusion.fold.heard import Digests, Entries, News, as_keys, may_recur, pack, unpack
 from normfusion.fold.rows import Rows, integers
 from normfusion.theory.evidence import CLAIM, RETRACTION, Claims
 
 VOICE_BYTES = 16
-_RANK = np.dtype([("voice", "<u8", 2), ("time", ">u8")])
-_ID_AT = _RANK.itemsize
+NOBODY = b""
+"""The winner of a voice that has no candidate."""
+
+_TIME_BYTES = 8
 # UTF-8 sorts by code point. Moving each byte up by one frees 0 to end an id; 0xFF stands for NUL.
 _SHIFT = bytes(range(1, 256)) + b"\1"
 
 
-@dataclass(slots=True)
-class Candidates:
-    """What each fresh row of a run does to its voice."""
+class Contest:
+    """What the fresh rows of a run do to their voices."""
 
-    candidates: list[bytes | None]
-    """The one that it adds or retracts. None for a retraction that arrived first."""
-    retracts: list[bool]
-    added: set[bytes] = field(default_factory=set)
-    removed: set[bytes] = field(default_factory=set)
-
-    @classmethod
-    def of(cls, rows: Rows, frames: Digests, entries: Entries, news: News) -> "Candidates":
-        retracts = rows.claim["status"][news.fresh] == RETRACTION
-        about = entries.take(news.fresh)
+    def __init__(self, rows: Rows, frames: Digests, entries: Entries, news: News) -> None:
+        about = entries.take(news.fresh)  # for a retraction, the testimony that it withdraws
         about[np.searchsorted(news.fresh, integers(news.withdrawn))] = unpack(list(news.withdrawn.values()))
-        ranks = np.empty(len(about), _RANK)
-        ranks["voice"] = frames[rows.frame[news.fresh]] ^ about["speaker"]
-        ranks["time"] = about["time"].astype(np.uint64) ^ np.uint64(2**63)
-        claims = np.where(about["claim"]["status"] == RETRACTION, np.zeros(1, CLAIM), about["claim"])
-        parts = zip(ranks.view(f"V{_ID_AT}").tolist(), rows.id[news.fresh].tolist(), pack(claims), strict=True)
-        candidates = [rank + id.translate(_SHIFT) + b"\0" + claim if claim else None for rank, id, claim in parts]
-        return cls(candidates, retracts.tolist())
+        self._fresh = len(about)
+        self._places = np.flatnonzero(about["claim"]["status"] != RETRACTION)  # one that arrived first does nothing
+        about, row = about.take(self._places), news.fresh[self._places]
 
-    def needed(self) -> dict[bytes, int]:
-        """For each voice, how many of its greatest stored candidates `replace` must be given."""
-        voices = [each and each[:VOICE_BYTES] for each in self.candidates]
-        retractions = Counter(voice for voice, retracts in zip(voices, self.retracts, strict=True) if retracts)
-        return {voice: 1 + retractions.get(voice, 0) for voice in voices if voice}
+        self._digests = frames.take(rows.frame[row], axis=0) ^ about["speaker"]
+        self._claims = about["claim"]
+        self._retracts = rows.claim["status"][row] == RETRACTION
+        times = (about["time"].astype(np.uint64) ^ np.uint64(2**63)).astype(">u8").view(f"V{_TIME_BYTES}")
+        parts = zip(times.tolist(), rows.id[row].tolist(), pack(self._claims), strict=True)
+        self._candidates = [b"".join((time, id.translate(_SHIFT), b"\0", claim)) for time, id, claim in parts]
 
-    def replace(self, stored: list[bytes]) -> tuple[Claims, Claims]:
+        self.voices = as_keys(self._digests)
+        """Those whose winners `decide` must be given."""
+        self.depths = Counter(compress(self.voices, self._retracts.tolist()))
+        """By voice, how many of its greatest reserves `decide` must be given."""
+        self.winners: dict[bytes, bytes] = {}
+        self.added: set[bytes] = set()
+        self.removed: set[bytes] = set()
+        """With `winners` and `added`, what `decide` has changed: winners by voice, and reserves."""
+
+    def decide(self, winners: Sequence[bytes | None], reserves: list[bytes]) -> tuple[Claims, Claims]:
         """For each row, the claim that begins to count and the one that stops; all zeros where there is none."""
-        by_voice: dict[bytes, list[bytes]] = {}
-        for each in sorted(stored):
-            by_voice.setdefault(each[:VOICE_BYTES], []).append(each)
-        begins, stops = [b""] * len(self.candidates), [b""] * len(self.candidates)
-        for row, candidate in enumerate(self.candidates):
-            if candidate is None:
-                continue
-            ranked = by_voice.setdefault(candidate[:VOICE_BYTES], [])
-            before = ranked[-1] if ranked else b""
-            if self.retracts[row]:
-                self.removed.add(candidate)
-                place = bisect_left(ranked, candidate)
-                if ranked[place : place + 1] == [candidate]:
-                    del ranked[place]
-            else:
-                self.added.add(candidate)
-                insort(ranked, candidate)
-            after = ranked[-1] if ranked else b""
-            if after is not before:
-                begins[row], stops[row] = _claim(after), _claim(before)
-        self.added -= self.removed
-        return unpack(begins, CLAIM), unpack(stops, CLAIM)
+        self._reserves: dict[bytes, list[bytes]] = {voice: [] for voice in self.depths}
+        for each in sorted(reserves):
+            self._reserves[each[:VOICE_BYTES]].append(each)
+        stored = dict(compress(zip(self.voices, winners, strict=True), winners))
+
+        # A voice that is heard for the first time, and just once, has no rival.
+        self.winners = dict(zip(self.voices, self._candidates, strict=True))
+        rivals = may_recur(self._digests, stored)
+        current, begun, stopped = dict(stored), [], []
+        for row, retracts in zip(rivals.tolist(), self._retracts[rivals].tolist(), strict=True):
+            voice, candidate = self.voices[row], self._candidates[row]
+            before = current.get(voice) or NOBODY
+            current[voice] = self.winners[voice] = after = (self._withdraw if retracts else self._enter)(
+                voice, candidate, before
+            )
+            begun.append(NOBODY if after is before else after)
+            stopped.append(NOBODY if after is before else before)
+
+        begins, stops = np.zeros((2, self._fresh), CLAIM)
+        begins[self._places] = self._claims
+        begins[self._places[rivals]], stops[self._places[rivals]] = _claims(begun), _claims(stopped)
+        return begins, stops
+
+    def _enter(self, voice: bytes, candidate: bytes, winner: bytes) -> bytes:
+        """Return the new winner."""
+        loser, winner = (winner, candidate) if winner < candidate else (candidate, winner)
+        if loser:
+            self.added.add(voice + loser)
+            self.removed.discard(voice + loser)
+            if voice in self._reserves:
+                insort(self._reserves[voice], voice + loser)
+        return winner
+
+    def _withdraw(self, voice: bytes, candidate: bytes, winner: bytes) -> bytes:
+        """Return the new winner."""
+        reserves = self._reserves[voice]
+        if candidate == winner:
+            if not reserves:
+                return NOBODY
+            candidate = winner = reserves[-1][VOICE_BYTES:]
+        discard(reserves, voice + candidate)
+        self.added.discard(voice + candidate)
+        self.removed.add(voice + candidate)
+        return winner
 
 
-def _claim(candidate: bytes) -> bytes:
-    return candidate[_ID_AT:].partition(b"\0")[2]
+def discard(ranked: list[bytes], member: bytes) -> None:
+    place = bisect_left(ranked, member)
+    if ranked[place : place + 1] == [member]:
+        del ranked[place]
+
+
+def _claims(candidates: list[bytes]) -> Claims:
+    return unpack([each[_TIME_BYTES:].partition(b"\0")[2] for each in candidates], CLAIM)

@@ -1,15 +1,16 @@
-"""The fold with its state in dictionaries, where a worker has Redis."""
+"""The fold with its state in memory, where a worker has Redis."""
 
-from bisect import bisect_left, insort
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from normfusion.fold import heard
 from normfusion.fold.erasure import Erased, Erasing
 from normfusion.fold.flips import Flips
-from normfusion.fold.latest import VOICE_BYTES
+from normfusion.fold.latest import VOICE_BYTES, discard
 from normfusion.fold.rows import Rows, concatenate
 from normfusion.fold.run import Changes, Run, public_documents
 from normfusion.fold.sums import pack_states, unpack_states
@@ -17,6 +18,7 @@ from normfusion.results import Frame, Rejection
 from normfusion.theory.rules import Rules
 
 _FRAMES_AT_ONCE = 10_000
+_NUMBER = np.uint64(2**32 - 1)
 
 
 class MemoryFold:
@@ -25,26 +27,29 @@ class MemoryFold:
         self.ledgers: list[Rows] = []
         """Each run's news."""
         self.states: dict[str, bytes] = {}
-        self._heard: dict[bytes, bytes] = {}
-        self._voices: defaultdict[bytes, list[bytes]] = defaultdict(list)
+        self._heard = _Heard()
+        self._winners: dict[bytes, bytes] = {}
+        self._reserves: defaultdict[bytes, list[bytes]] = defaultdict(list)
         self._erased = Erased()
 
     def hear(self, rows: Rows) -> tuple[Flips, list[Rejection]]:
         """A rejection's index is its row's offset."""
         flips, rejections = Flips(), []
         for part in rows.around_erasures():
-            if (
-                run := self._erasure_run(part)
-                if part.is_erasure
-                else Run(concatenate([part]), self.rules, self._erased)
-            ):
-                voices = run.sift({key: self._heard[key] for key in self._heard.keys() & heard.as_keys(run.keys)})
-                candidates = [each for voice, count in voices.items() for each in self._voices[voice][-count:]]
-                if changes := run.fold(list(map(self.states.get, run.rows.frames)), candidates):
-                    self._store(changes)
-                    flips.extend(changes.flips)
+            run = self._erasure_run(part) if part.is_erasure else Run(concatenate([part]), self.rules, self._erased)
+            if run:
+                flips.extend(self._fold(run))
                 rejections += [Rejection(int(part.offset[row]), error) for row, error in run.conflicts()]
         return flips, rejections
+
+    def _fold(self, run: Run) -> Flips:
+        winners, reserves = [], []
+        if contest := run.sift(self._heard.read(run.keys)):
+            winners = list(map(self._winners.get, contest.voices))
+            reserves = [each for voice, depth in contest.depths.items() for each in self._reserves[voice][-depth:]]
+        if changes := run.fold(list(map(self.states.get, run.rows.frames)), winners, reserves):
+            self._store(changes)
+        return changes.flips if changes else Flips()
 
     def frames(self, keys: Sequence[str] | None = None) -> Iterator[Frame]:
         """Those of these that are public; by default all, in order of key."""
@@ -68,12 +73,45 @@ class MemoryFold:
     def _store(self, changes: Changes) -> None:
         self.ledgers.append(changes.news)
         self.states.update(zip(changes.news.frames, pack_states(changes.states), strict=True))
-        self._heard.update(zip(heard.as_keys(changes.keys), heard.pack(changes.entries), strict=True))
-        self._heard.update(dict.fromkeys(changes.withdrawn, b""))
-        for candidate in sorted(changes.candidates_added):
-            insort(self._voices[candidate[:VOICE_BYTES]], candidate)
-        for candidate in changes.candidates_removed:
-            ranked = self._voices[candidate[:VOICE_BYTES]]
-            place = bisect_left(ranked, candidate)
-            if ranked[place : place + 1] == [candidate]:
-                del ranked[place]
+        self._heard.write(changes)
+        if contest := changes.contest:
+            self._winners |= contest.winners
+            for reserve in sorted(contest.added):
+                discard(ranked := self._reserves[reserve[:VOICE_BYTES]], reserve)
+                insort(ranked, reserve)
+            for reserve in contest.removed:
+                discard(self._reserves[reserve[:VOICE_BYTES]], reserve)
+
+
+class _Heard:
+    """Entries in the order heard, and an index of sorted *levels*, each at least twice the size of the next."""
+
+    def __init__(self) -> None:
+        self._keys, self._entries = bytearray(), bytearray()
+        self._levels: list[NDArray[np.uint64]] = []  # of words: a fingerprint, and below it an entry's number
+        self._withdrawn: set[bytes] = set()
+
+    def read(self, keys: heard.Digests) -> dict[bytes, bytes]:
+        """The stored entries of these keys, and perhaps of a few others."""
+        lowest, words = np.sort(keys[:, 0]) << 32, []
+        for level in self._levels:
+            firsts = np.searchsorted(level, lowest)
+            found = level.take(firsts, mode="clip") ^ lowest <= _NUMBER
+            ends = np.searchsorted(level, lowest[found] | _NUMBER, "right")
+            for first, end in zip(firsts[found].tolist(), ends.tolist(), strict=True):
+                words += level[first:end].tolist()
+        numbers = np.array(words, np.uint64) & _NUMBER
+        stored = heard.as_keys(np.frombuffer(self._keys, "<u8").reshape(-1, 2)[numbers])
+        entries = dict(zip(stored, heard.pack(np.frombuffer(self._entries, heard.ENTRY).take(numbers)), strict=True))
+        return entries | dict.fromkeys(self._withdrawn.intersection(stored), b"")
+
+    def write(self, changes: Changes) -> None:
+        self._withdrawn.update(changes.withdrawn)
+        if count := len(changes.keys):
+            first = len(self._entries) // heard.ENTRY.itemsize
+            level = np.sort(changes.keys[:, 0] << 32 | np.arange(first, first + count, dtype=np.uint64))
+            while self._levels and len(self._levels[-1]) < 2 * len(level):
+                level = np.sort(np.concatenate([self._levels.pop(), level]))
+            self._levels.append(level)
+            self._keys += changes.keys.tobytes()
+            self._entries += changes.entries.tobytes()

@@ -3,12 +3,12 @@
 The caller does the reading, in this order:
 
     run = Run(rows, rules, erased)
-    voices = run.sift(<the stored entries of run.keys>)
-    changes = run.fold(<the stored states of rows.frames>, <the greatest candidates of those voices>)
+    contest = run.sift(<the stored entries of run.keys>)
+    changes = run.fold(<the stored states of rows.frames>, <the contest's winners>, <its reserves>)
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from normfusion.fold import heard
 from normfusion.fold.documents import documents
 from normfusion.fold.erasure import Erased, as_one_step
 from normfusion.fold.flips import Flips
-from normfusion.fold.latest import Candidates
+from normfusion.fold.latest import Contest
 from normfusion.fold.rows import Rows, integers, stable_order
 from normfusion.fold.sums import BELIEVED, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
 from normfusion.theory.evidence import COUNT, ERASURE, Integers, is_testimony, weigh
@@ -44,8 +44,8 @@ class Changes:
     withdrawn: dict[bytes, bytes]
     """By key, the entries that have since been retracted."""
     flips: Flips
-    candidates_added: Collection[bytes] = field(default=())
-    candidates_removed: Collection[bytes] = field(default=())
+    contest: Contest | None
+    """Under `latest`, the voices' new winners and reserves."""
 
 
 def public_documents(frames: Sequence[str], states: Integers) -> tuple[list[str], list[bytes]]:
@@ -63,17 +63,16 @@ class Run:
         self.keys = heard.keys_of(rows, self._frames)
         self._entries = heard.entries_of(rows)
         erased.silence(self._entries)
-        self._candidates: Candidates | None = None
+        self._contest: Contest | None = None
 
-    def sift(self, stored: dict[bytes, bytes]) -> dict[bytes, int]:
-        """Tell news from repeats. Return how many candidates of which voices `fold` needs."""
+    def sift(self, stored: dict[bytes, bytes]) -> Contest | None:
+        """Tell news from repeats. Under `latest`, return the contest, which says what else `fold` needs."""
         self._news = heard.sift(self.keys, self._entries, stored)
         self._newly_heard = fresh = self._news.fresh
         self._news.fresh = fresh[self._entries["claim"]["status"][fresh] != ERASURE]  # the id is spent, and no more
-        if self._rules.policy == "every":
-            return {}
-        self._candidates = Candidates.of(self.rows, self._frames, self._entries, self._news)
-        return self._candidates.needed()
+        if self._rules.policy == "latest":
+            self._contest = Contest(self.rows, self._frames, self._entries, self._news)
+        return self._contest
 
     def conflicts(self) -> list[tuple[int, str]]:
         """The rows that reuse an id for another claim, each with its error."""
@@ -87,7 +86,9 @@ class Run:
             for row, (frame, id) in zip(rows.tolist(), self.rows.take(rows).places() if len(rows) else [], strict=True)
         ]
 
-    def fold(self, stored: Sequence[bytes | None], candidates: list[bytes]) -> Changes | None:
+    def fold(
+        self, stored: Sequence[bytes | None], winners: Sequence[bytes | None], reserves: list[bytes]
+    ) -> Changes | None:
         """None if the run holds no news."""
         fresh = self._news.fresh
         if not len(self._newly_heard):
@@ -100,7 +101,12 @@ class Run:
         states = unpack_states(stored)
         news.compact()
 
-        change = self._add_or_subtract(news, order) if self._candidates is None else self._replace(candidates, by_frame)
+        if self._contest:  # one step adds the speaker's new latest claim and subtracts the old
+            begins, stops = (each.take(by_frame) for each in self._contest.decide(winners, reserves))
+            change, steps = weigh(begins, self._rules.doubt), np.flatnonzero(stops["status"])
+            change[:, steps] -= weigh(stops.take(steps), self._rules.doubt)
+        else:
+            change = self._add_or_subtract(news, order)
         if self._erasure:
             news, order, change = as_one_step(self._erasure, news, order, change)
         counted = int(change[COUNT].sum())
@@ -109,10 +115,9 @@ class Run:
         was_public = states[TESTIFIED].copy()
         states[TESTIFIED, news.frame[is_testimony(news.claim)]] = 1
         debuts = news.keys(np.flatnonzero(states[TESTIFIED] > was_public))
-        changes = Changes(news, self._frames[touched], states, stored, debuts, counted, *self._heard_now(), flips)
-        if self._candidates:
-            changes.candidates_added, changes.candidates_removed = self._candidates.added, self._candidates.removed
-        return changes
+        return Changes(
+            news, self._frames[touched], states, stored, debuts, counted, *self._heard_now(), flips, self._contest
+        )
 
     def _heard_now(self) -> tuple[heard.Digests, heard.Entries, dict[bytes, bytes]]:
         withdrawing = integers(self._news.withdrawn)
@@ -129,9 +134,3 @@ class Run:
             claims = heard.unpack(list(withdrawn.values()))["claim"]
             change[:, step_of_row[integers(withdrawn)]] -= weigh(claims, self._rules.doubt)
         return change
-
-    def _replace(self, candidates: list[bytes], by_frame: Integers) -> Integers:
-        """Under `latest`: one step adds the speaker's new latest claim and subtracts the old."""
-        assert self._candidates
-        begins, stops = self._candidates.replace(candidates)
-        return weigh(begins.take(by_frame), self._rules.doubt) - weigh(stops.take(by_frame), self._rules.doubt)

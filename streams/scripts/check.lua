@@ -5,7 +5,9 @@ if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then
 end
 
 -- The rest are each command's key and name. Redis does not roll back a transaction in which one of them fails.
-local TYPES = {HSET = 'hash', SADD = 'set', ZADD = 'zset', ZREM = 'zset', APPEND = 'string', SETRANGE = 'string'}
+local TYPES = {
+  HSET = 'hash', HDEL = 'hash', SADD = 'set', ZADD = 'zset', ZREM = 'zset', APPEND = 'string', SETRANGE = 'string',
+}
 local EXAMPLES = {APPEND = {'0'}, MSET = {'0'}, DEL = {}}
 for at = 2, #KEYS do
   local key, name = KEYS[at], ARGV[at]

@@ -68,7 +68,7 @@ def strike_at(step, how):
 
 
 def no_repeat_check():
-    heard._may_recur = lambda *_: np.zeros(0, np.int64)
+    heard.may_recur = lambda *_: np.zeros(0, np.int64)
 
 
 def no_position_check():
