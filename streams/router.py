@@ -6,7 +6,8 @@ are routed again, with the same ids, and the fold counts them once.
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from aiokafka import TopicPartition
@@ -30,7 +31,7 @@ from streams.rejecting import reject
 
 _FETCH_BYTES = 4 << 20
 _PIECE_BYTES, _PIECE_RECORDS = 4 << 20, 1000
-_ROUND_SECONDS = 0.01  # each round costs every partition a run, so quicker ones would only make the runs queue
+_ROUND_SECONDS = 0.015  # each round costs every partition a run, so quicker ones would only make the runs queue
 
 
 @dataclass(slots=True)
@@ -71,16 +72,15 @@ class Router:
                     fetched = await reader.fetch(1)
                 except OutOfRange as error:
                     raise _lost_input(error) from None
-                next_round = time.monotonic() + _ROUND_SECONDS
-                async with duty.busy:
+                positions = await reader.positions()
+                async with _paced(reader, positions), duty.busy:
                     await self._route(fetched, sender)
                     await sender.acknowledged()
-                    if (positions := await reader.positions()) != routed:
+                    if positions != routed:
                         self._pipeline.group.commit_soon(routed := positions)
                 for partition, lag in reader.lags(routed).items():
                     metrics.LAG.labels(*partition).set(lag)
                 duty.going_well()
-                await asyncio.sleep(max(0, next_round - time.monotonic()))
 
     async def _check_record(self, reader: Reader) -> None:
         record = self._pipeline.topics.record.name
@@ -127,6 +127,18 @@ class Router:
             piece.records[index],
         )
         return RejectedRecord(source, record.offset, record.key, record.value, error)
+
+
+@asynccontextmanager
+async def _paced(reader: Reader, positions: Offsets) -> AsyncIterator[None]:
+    """With no backlog, the round lasts a while, and the next is fetched only at its end."""
+    if any(reader.lags(positions).values()):
+        yield
+    else:
+        with reader.holding_back():
+            ends = time.monotonic() + _ROUND_SECONDS
+            yield
+            await asyncio.sleep(max(0, ends - time.monotonic()))
 
 
 def _pieces(fetched: dict[TopicPartition, list[Batch]]) -> Iterator[_Piece]:

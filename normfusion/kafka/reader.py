@@ -1,6 +1,7 @@
 """Committed records, a record batch at a time."""
 
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -56,6 +57,13 @@ class Reader(Connected):
                 return await self.consumer.getmany(timeout_ms=int(1000 * seconds))  # type: ignore[return-value]
             except OffsetOutOfRangeError as error:
                 raise OutOfRange(*error.args[0].popitem()) from None
+
+    @contextmanager
+    def holding_back(self) -> Iterator[None]:
+        """aiokafka fetches ahead as soon as it can. Within this block it does not, so the next fetch is fresh."""
+        self.consumer.pause(*(partitions := self.consumer.assignment()))
+        yield
+        self.consumer.resume(*partitions)
 
     async def positions(self) -> Offsets:
         """Where the next fetch goes on. Offsets have gaps, so this may be past the last record plus one."""
