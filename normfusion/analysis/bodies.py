@@ -26,7 +26,7 @@ def counted(ledger: Rows, rules: Rules) -> Rows:
     standing = is_testimony(ledger.claim)
     if retracted := set(ledger.take(np.flatnonzero(ledger.claim["status"] == RETRACTION)).places()):
         standing &= ~np.fromiter(map(retracted.__contains__, ledger.places()), bool)
-    body = ledger.take(np.flatnonzero(standing))
+    body = ledger if standing.all() else ledger.take(np.flatnonzero(standing))
     if rules.policy == "every":
         return body
     voice, _ = distinct(zip(body.frame.tolist(), body.speaker.tolist(), strict=True))

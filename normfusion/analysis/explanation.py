@@ -11,10 +11,10 @@ from normfusion.analysis.bodies import counted
 from normfusion.fold.memory import MemoryFold
 from normfusion.fold.rows import Rows
 from normfusion.fold.spelling import as_events
-from normfusion.fold.texts import encoded
+from normfusion.fold.texts import encoded, text
 from normfusion.results import Flip, Frame, Interval
 from normfusion.theory.calculus import derive
-from normfusion.theory.evidence import CLAIM, ERASURE, Integers, weigh
+from normfusion.theory.evidence import CLAIM, ERASURE, Integers, total, weigh
 from normfusion.theory.rules import Rules
 from normfusion.theory.statuses import MASKS, STATUSES, Status
 from normfusion.theory.verdict import conflict, truths
@@ -59,19 +59,18 @@ class Explanation(msgspec.Struct):
 
 def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: float) -> Explanation:
     body = counted(ledger, rules)
-    testimonies = weigh(body.claim, rules.doubt)
-    total = testimonies.sum(axis=1, keepdims=True)
-    speakers = Counter(body.speakers())
+    fused = total(body.claim, rules.doubt)
+    speakers = Counter(body.speaker.tolist())
     erasures = np.flatnonzero(ledger.claim["status"] == ERASURE)
     last_flips, cause = _last_flips(ledger, rules, erasures[-1] + 1 if len(erasures) else 0, frame.version)
     return Explanation(
         frame=frame,
         rules={name: getattr(rules, name) for name in Rules.model_fields},
         reliability=reliability,
-        norms=[_reason(frame, status, total, rules, reliability) for status in STATUSES],
-        conflict=round(conflict(testimonies), 6),
+        norms=[_reason(frame, status, fused, rules, reliability) for status in STATUSES],
+        conflict=round(conflict(body.claim, rules.doubt), 6),
         speakers=len(speakers),
-        repeaters={speaker: count for speaker, count in speakers.most_common(5) if count > 1},
+        repeaters={text(speaker): count for speaker, count in speakers.most_common(5) if count > 1},
         testimonies=list(as_events(body.take(np.arange(len(body))[::-1][:limit]))),
         last_flips=last_flips,
         cause=cause,
@@ -79,12 +78,12 @@ def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: f
     )
 
 
-def _reason(frame: Frame, status: Status, total: Integers, rules: Rules, reliability: float) -> Reason:
+def _reason(frame: Frame, status: Status, fused: Integers, rules: Rules, reliability: float) -> Reason:
     truth, row = status in frame.believed, STATUSES.index(status)
     flipped_by = STATUSES[-1 - row] if truth else status
     one = weigh(np.array([(MASKS[flipped_by], True, reliability, (0,) * 6)], CLAIM), rules.doubt)
     more = range(1, _MOST_TO_FLIP + 1)
-    place = bisect_left(more, True, key=lambda count: bool(truths(total + count * one, rules)[row, 0] != truth))
+    place = bisect_left(more, True, key=lambda count: bool(truths(fused + count * one, rules)[row, 0] != truth))
     derivations = [str(each) for premise in frame.believed for each in derive(premise) if each.conclusion == status]
     interval = frame.intervals[status]
     to_flip = more[place] if place < len(more) else None

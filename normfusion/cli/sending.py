@@ -9,22 +9,21 @@ import msgspec
 
 from normfusion.cli.reading import EventFile
 from normfusion.client.client import Client
-from normfusion.client.sending import outgoing
+from normfusion.client.sending import Valid, outgoing, valid_records
 from normfusion.clock import LEAD_MS
 from normfusion.errors import Rejected
 from normfusion.intake import Intake
-from normfusion.kafka.sender import Outgoing
 from normfusion.results import Receipt
 from normfusion.settings import Settings
 
-Batch = tuple[list[Outgoing], list[int]]
+Batch = tuple[Valid, list[int]]
 """Records, and the line or row of each."""
 
 
 async def send_file(events: EventFile, settings: Settings, *, wait: bool, skip_bad: bool) -> bool:
     """False if nothing was sent because of a bad row."""
     batches: Iterable[Batch] = (
-        (list(outgoing(lines.records, admitted)), [lines.numbers[index] for index in admitted.valid()])
+        (valid_records(lines.records, admitted), [lines.numbers[index] for index in admitted.valid()])
         for lines, admitted in events.admit(Intake(settings, repeatable=events.repeatable, lead=LEAD_MS))
     )
     async with Client(settings) as client:
@@ -38,7 +37,7 @@ async def send_file(events: EventFile, settings: Settings, *, wait: bool, skip_b
                     return False
             whole, numbers = Receipt([], [], client.outlet.rejected_before), array("q")
             for records, their_numbers in batches:
-                whole.offsets.extend((await client.outlet.send(records, [])).offsets)
+                whole.offsets.extend((await client.outlet.send(outgoing(records), [])).offsets)
                 numbers.extend(their_numbers if wait else [])
         try:
             if wait:

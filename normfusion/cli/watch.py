@@ -2,6 +2,8 @@ import click
 
 from normfusion.cli import options
 
+_AT_ONCE = 256
+
 
 @click.command()
 @click.option("--population", multiple=True, help="Only this population. Repeatable.")
@@ -26,12 +28,14 @@ def watch(
 ) -> None:
     """Print flips as they happen, until Ctrl-C."""
     import asyncio
+    import gc
     import sys
     from itertools import islice
 
     from normfusion.cli import output
     from normfusion.client.client import Client
 
+    gc.set_threshold(200_000)  # a batch makes many objects and no cycles
     conditions = options.conditions(where)
 
     async def follow(left: int) -> None:
@@ -45,8 +49,8 @@ def watch(
             output.flips_header(form)
             while left:
                 await flips.fetch()
-                some = list(islice(iter(flips.take, None), left))
-                output.flips(form, some)
-                left -= len(some)
+                while some := list(islice(iter(flips.take, None), min(left, _AT_ONCE))):
+                    output.flips(form, some)
+                    left -= len(some)
 
     asyncio.run(follow(limit or sys.maxsize))

@@ -4,7 +4,7 @@ import asyncio
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
-from itertools import chain
+from itertools import chain, repeat
 
 from aiokafka import TopicPartition
 
@@ -18,12 +18,20 @@ from normfusion.kafka.topics import Topics
 from normfusion.results import Receipt
 from normfusion.settings import DEFAULT_PARTITIONS, Settings
 
+Valid = tuple[list[bytes], list[int | None]]
+"""Records, each with an id, and the times that were settled for those that have none."""
 
-def outgoing(records: Sequence[bytes], admitted: Admitted) -> Iterator[Outgoing]:
-    """The valid records, each with an id. A time that was settled for one travels as its timestamp."""
-    ids, times = admitted.ids, admitted.times
-    for index in admitted.valid():
-        yield times.get(index), None, with_id(records[index], ids[index]) if index in ids else records[index], []
+
+def valid_records(records: Sequence[bytes], admitted: Admitted) -> Valid:
+    ids, valid = admitted.ids, admitted.valid()
+    named = [with_id(records[index], ids[index]) if index in ids else records[index] for index in valid]
+    return named, list(map(admitted.times.get, valid))
+
+
+def outgoing(valid: Valid) -> Iterator[Outgoing]:
+    """A settled time travels as the record's timestamp."""
+    records, times = valid
+    return zip(times, repeat(None), records, repeat([]))
 
 
 class Outlet:
@@ -40,7 +48,7 @@ class Outlet:
 
     async def send_events(self, events: object) -> Receipt:
         pieces = checked(events, self._intake)
-        records = chain.from_iterable(outgoing(some, admitted) for _, some, admitted in pieces)
+        records = chain.from_iterable(outgoing(valid_records(some, admitted)) for _, some, admitted in pieces)
         ids = [id for *_, each in pieces for id in each.valid_ids()]
         return await self.send(records, ids) if ids else Receipt([], [])
 

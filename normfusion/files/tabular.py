@@ -39,6 +39,10 @@ class TableEvents:
         self._questions = [(_place(table.header, name), each) for name, each in mapping.questions.items()]
         self._times = Times(mapping.dates, mapping.timezone)
         self._anonymous: Counter[str] = Counter()
+        self._fields = list({**self._columns, **mapping.constants})
+        is_plain = not (mapping.questions or mapping.answers or {"type", "answers"}.intersection(self._fields))
+        self._plain = msgspec.defstruct("Plain", self._fields, gc=False) if is_plain else None
+        """For a table whose rows are testimony as they stand, which need no dictionary each."""
 
     def __iter__(self) -> Iterator[Lines]:
         while rows := list(islice(self._table.rows, max(1, _CELLS_AT_ONCE // len(self._table.header)))):
@@ -47,34 +51,31 @@ class TableEvents:
     def _batch(self, rows: list[Row]) -> Lines:
         """Column by column, so that each distinct cell is worked out once."""
         width, errors = len(self._table.header), dict[int, str]()
-        for number, row in rows:
-            if len(row) > width and "".join(row[width:]).strip():
+        numbers, table = map(list, zip(*rows, strict=True))
+        for number, row in rows if set(map(len, table)) != {width} else ():
+            if "".join(row[width:]).strip():
                 errors[number] = (
                     f"row: has {len(row)} cells, and the header {width}; quote any cell with a separator in it"
                 )
             row += [""] * (width - len(row))
-        numbers, cells = [number for number, _ in rows], list(zip(*(row for _, row in rows), strict=False))
+        cells = list(zip(*table, strict=False))
+        columns = [self._column(name, cells, numbers, errors) for name in self._fields]
+        encode = msgspec.json.Encoder().encode
+        if self._plain and not errors:
+            return Lines(list(map(encode, map(self._plain, *columns))), numbers)
 
-        columns = {
-            name: self._column(name, cells, numbers, errors) for name in {**self._columns, **self._mapping.constants}
-        }
-        events = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        events = [dict(zip(self._fields, values, strict=True)) for values in zip(*columns, strict=True)]
         faults = list(errors.items())
-        found = [
-            (number, event, row)
-            for number, event, (_, row) in zip(numbers, events, rows, strict=True)
-            if number not in errors
-        ]
+        found = [each for each in zip(numbers, events, table, strict=True) if each[0] not in errors]
         said = self._survey(found, faults) if self._questions else self._long(found, faults)
-        records = list(map(msgspec.json.Encoder().encode, [event for _, event in said]))
-        return Lines(records, [number for number, _ in said], faults)
+        return Lines([encode(event) for _, event in said], [number for number, _ in said], faults)
 
     def _column(self, name: str, cells: list[tuple[str, ...]], numbers: list[int], errors: dict[int, str]) -> list[Any]:
         columns = [list(map(str.strip, cells[place])) for place in self._columns.get(name, [])]
         if name not in self._mapping.values | self._mapping.constants:  # cells that seldom repeat are not worth caching
             if name in ("id", "speaker"):
                 return [cell or None for cell in columns[0]]
-            if name == "time" and all(len(cell) == 13 and cell.isdecimal() for cell in columns[0]):
+            if name == "time" and set(map(len, columns[0])) == {13} and "".join(columns[0]).isdecimal():
                 return list(map(int, columns[0]))
         if name == "time" and columns:
             self._times.learn(columns[0])

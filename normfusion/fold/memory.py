@@ -111,7 +111,7 @@ class _Heard:
             first = len(self._entries) // heard.ENTRY.itemsize
             level = np.sort(changes.keys[:, 0] << 32 | np.arange(first, first + count, dtype=np.uint64))
             while self._levels and len(self._levels[-1]) < 2 * len(level):
-                level = np.sort(np.concatenate([self._levels.pop(), level]))
+                level = np.sort(np.concatenate([self._levels.pop(), level]), kind="stable")
             self._levels.append(level)
             self._keys += changes.keys.tobytes()
             self._entries += changes.entries.tobytes()

@@ -42,11 +42,15 @@ def encoded(text: str) -> bytes:
     return text.encode().replace(b"\0", b"\xff")
 
 
+def text(item: bytes) -> str:
+    return item.replace(b"\xff", b"\0").decode()
+
+
 def decoded(texts: Texts) -> list[str]:
     try:
         return list(map(bytes.decode, texts.tolist()))
     except UnicodeDecodeError:
-        return [each.replace(b"\xff", b"\0").decode() for each in texts.tolist()]
+        return list(map(text, texts.tolist()))
 
 
 def size(texts: Texts) -> int:

@@ -76,11 +76,17 @@ class Reader(Connected):
 
     async def beginnings(self, partitions: Collection[TopicPartition]) -> Offsets:
         async with reaching(self._settings):
-            return dict(await self.consumer.beginning_offsets(list(partitions)))
+            return dict(await self.consumer.beginning_offsets(await self._located(partitions)))
 
     async def ends(self, partitions: Collection[TopicPartition]) -> Offsets:
         async with reaching(self._settings):
-            return dict(await self.consumer.end_offsets(list(partitions)))
+            return dict(await self.consumer.end_offsets(await self._located(partitions)))
+
+    async def _located(self, partitions: Collection[TopicPartition]) -> list[TopicPartition]:
+        """Left to itself, aiokafka finds a topic's leaders only after failing once and backing off."""
+        for topic in {each.topic for each in partitions}:
+            await self.consumer._client.add_topic(topic)
+        return list(partitions)
 
     async def between(self, starts: Offsets, ends: Offsets) -> AsyncIterator[tuple[TopicPartition, Record]]:
         """The records from each start up to each end. It waits for a transaction that is open below an end."""

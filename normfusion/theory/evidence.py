@@ -38,7 +38,7 @@ ATOMS, PAIRS = slice(0, 3), slice(3, 6)
 PAIRS_OF_ATOMS = [3, 3, 4], [4, 5, 5]
 ATOMS_OF_PAIRS = [0, 0, 1], [1, 2, 2]
 
-_AT_ONCE = 8192  # columns that fit the processor's cache
+AT_ONCE = 8192  # columns that fit the processor's cache
 _MASKS = np.array(list(MASKS.values()), np.uint8)[:, None]
 
 
@@ -75,9 +75,9 @@ def weigh(claims: Claims, doubt: float) -> Integers:
 def total(claims: Claims, doubt: float, repeats: Integers | None = None) -> Integers:
     """The evidence of all the claims together, as one column. Each counts once, or as often as `repeats` says."""
     evidence = np.zeros((HEIGHT, 1), np.int64)
-    for start in range(0, len(claims), _AT_ONCE):
-        some = weigh(claims[start : start + _AT_ONCE], doubt)
-        evidence[:, 0] += some.sum(axis=1) if repeats is None else some @ repeats[start : start + _AT_ONCE]
+    for start in range(0, len(claims), AT_ONCE):
+        some = weigh(claims[start : start + AT_ONCE], doubt)
+        evidence[:, 0] += some.sum(axis=1) if repeats is None else some @ repeats[start : start + AT_ONCE]
     return evidence
 
 

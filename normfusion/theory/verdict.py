@@ -4,15 +4,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normfusion.theory.evidence import (
+    AT_ONCE,
     ATOMS,
     ATOMS_OF_PAIRS,
     COUNT,
+    HEIGHT,
     LOGS,
     PAIRS,
     PAIRS_OF_ATOMS,
     SCALE,
+    Claims,
     Floats,
     Integers,
+    weigh,
 )
 from normfusion.theory.rules import SLACK, Rules
 
@@ -26,11 +30,13 @@ def fused_mass(evidence: Integers) -> Floats:
     return mass
 
 
-def conflict(testimonies: Integers) -> float:
-    """K: the mass that falls on the empty set when all these columns are combined at once."""
-    total = testimonies.sum(axis=1, keepdims=True)
-    log_unknowns = np.log(fused_mass(testimonies)[6]).sum()
-    log_agreement = log_unknowns + total[LOGS][ATOMS].max() / SCALE + np.log(_scaled_mass(total).sum())
+def conflict(claims: Claims, doubt: float) -> float:
+    """K: the mass that falls on the empty set when all these claims are combined at once."""
+    fused, log_unknowns = np.zeros((HEIGHT, 1), np.int64), 0.0
+    for some in np.array_split(claims, 1 + len(claims) // AT_ONCE):
+        fused += (each := weigh(some, doubt)).sum(axis=1, keepdims=True)
+        log_unknowns += np.log(fused_mass(each)[6]).sum()
+    log_agreement = log_unknowns + fused[LOGS][ATOMS].max() / SCALE + np.log(_scaled_mass(fused).sum())
     return max(0.0, -float(np.expm1(log_agreement)))
 
 
