@@ -49,12 +49,14 @@ class Intake:
     def __init__(self, settings: Settings, *, repeatable: bool = False, lead: float = math.inf) -> None:
         """With `repeatable`, the same input gets the same ids again, so that a file sent twice counts once."""
         self._settings, self._repeatable = settings, repeatable
+        self._routing: Routing | None = None  # kept between calls for the frames that it knows, if a call ends well
         self._occurrences: Counter[str] = Counter()
         self._clock = Clock(lead)
 
     def admit(self, records: Sequence[bytes]) -> Iterator[Admitted]:
         make_id = cache(lambda index: self._make_id(records[index]))  # `route` may ask twice
-        routing, ids, errors = Routing(self._settings), dict[int, str](), dict[int, str]()
+        routing, self._routing = self._routing or Routing(self._settings), None
+        ids, errors = dict[int, str](), dict[int, str]()
         for _, refused in routing.route(records, lambda index: ids.setdefault(index, make_id(index))):
             errors |= refused
             if routing.is_full:
@@ -62,6 +64,7 @@ class Intake:
                 errors = {}
                 ids.clear()
         yield self._admitted(records, routing.take(), errors, ids)
+        self._routing = routing
 
     def _admitted(self, records: Sequence[bytes], rows: Rows, errors: dict[int, str], ids: dict[int, str]) -> Admitted:
         longest = [index for index in ids if len(records[index]) > MAX_RECORD_BYTES // 2]

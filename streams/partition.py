@@ -93,7 +93,7 @@ class Partition:
         self._publisher = Publisher(sender, changes, await published_serial(settings, sender, changes))
 
         reader = await stack.enter_async_context(Reader(settings, fetch_bytes=self._pipeline.share))
-        self._record = RecordReader(reader, self._partition)
+        self._record = RecordReader(reader, self._partition, self._pipeline.share)
         self._rejecter = await stack.enter_async_context(Sender(settings))
 
     async def _check_redis(self) -> None:

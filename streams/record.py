@@ -1,5 +1,6 @@
 """One partition of `testimony-by-frame`, read in runs."""
 
+import time
 from collections import deque
 from dataclasses import dataclass
 
@@ -15,10 +16,13 @@ from normfusion.store.position import Position
 
 SINCE = "since"
 """A block's header: the timestamp of the first event routed with it."""
+BACKLOG = "backlog"
+"""A block's header, if its router had more input waiting."""
 
 # A run's cost in Redis, for which every reader waits, goes mostly by its frames. The larger the run, the fewer times a
 # frame is written.
 _RUN_ROWS, _RUN_FRAMES, _RUN_BYTES = 120_000, 12_000, 40 << 20
+_LINGER_SECONDS = 1
 _KEY_COPIES = 6  # of a frame key, in its document, sets and flips
 
 
@@ -34,8 +38,9 @@ class Blocks:
 
 
 class RecordReader:
-    def __init__(self, reader: Reader, partition: TopicPartition) -> None:
+    def __init__(self, reader: Reader, partition: TopicPartition, fetch_bytes: int) -> None:
         self._reader, self._partition = reader, partition
+        self._enough = fetch_bytes // 2  # a run's worth, at the most that a partition may fetch
         self._fetched: deque[Record] = deque()
         self._at: tuple[int, int] | None = None  # the offset that `_fetched` starts at, and the checksum before it
 
@@ -45,11 +50,23 @@ class RecordReader:
             if self._at != (position.offset, position.checksum):
                 await self._seek(position)
             if not self._fetched:
-                fetched = await self._reader.fetch(seconds)
-                self._fetched.extend(each for batch in fetched.get(self._partition, []) for each in batch.records())
+                await self._fetch(seconds)
+                await self._linger()
         except OutOfRange as error:
             raise self._halt(f"has no offset {error.offset}, which Redis needs") from None
         return bool(self._fetched)
+
+    async def _fetch(self, seconds: float) -> None:
+        fetched = await self._reader.fetch(seconds)
+        self._fetched.extend(each for batch in fetched.get(self._partition, []) for each in batch.records())
+
+    async def _linger(self) -> None:
+        """Behind a backlog, wait a little for enough blocks to fill a run."""
+        ends = time.monotonic() + _LINGER_SECONDS
+        while self._fetched and BACKLOG in dict(self._fetched[-1].headers) and (left := ends - time.monotonic()) > 0:
+            if sum(len(each.value or b"") for each in self._fetched) >= self._enough:
+                return
+            await self._fetch(left)
 
     def lag(self, position: Position) -> int:
         return self._reader.lags({self._partition: position.offset})[self._partition]

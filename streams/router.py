@@ -7,7 +7,7 @@ are routed again, with the same ids, and the fold counts them once.
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from aiokafka import TopicPartition
@@ -26,7 +26,7 @@ from streams.duty import Duty
 from streams.establish import read_charter
 from streams.logs import log
 from streams.pipeline import Pipeline
-from streams.record import SINCE
+from streams.record import BACKLOG, SINCE
 from streams.rejecting import reject
 
 _FETCH_BYTES = 4 << 20
@@ -65,16 +65,16 @@ class Router:
         settings = self._pipeline.settings
         async with Reader(settings, fetch_bytes=_FETCH_BYTES) as reader, Sender(settings) as sender:
             await self._check_record(reader)
-            routed = await self._starting_offsets(reader)
+            routed, routing = await self._starting_offsets(reader), Routing(settings)
             reader.read_from(routed)
             while True:
                 try:
                     fetched = await reader.fetch(1)
                 except OutOfRange as error:
                     raise _lost_input(error) from None
-                positions = await reader.positions()
-                async with _paced(reader, positions), duty.busy:
-                    await self._route(fetched, sender)
+                is_behind = any(reader.lags(positions := await reader.positions()).values())
+                async with nullcontext() if is_behind else _paced(reader), duty.busy:
+                    await self._route(fetched, routing, sender, is_behind)
                     await sender.acknowledged()
                     if positions != routed:
                         self._pipeline.group.commit_soon(routed := positions)
@@ -101,25 +101,28 @@ class Router:
         await group.commit(offsets)
         return offsets
 
-    async def _route(self, fetched: dict[TopicPartition, list[Batch]], sender: Sender) -> None:
-        pipeline, routing, since = self._pipeline, Routing(self._pipeline.settings), 0
+    async def _route(
+        self, fetched: dict[TopicPartition, list[Batch]], routing: Routing, sender: Sender, is_behind: bool
+    ) -> None:
+        since = 0
         for piece in _pieces(fetched):
             since = since or piece.records[0].timestamp
             rejections: list[RejectedRecord] = []
             for errors in piece.routed(routing):
                 rejections += [self._rejected(piece, index, errors[index]) for index in sorted(errors)]
                 if routing.is_full:
-                    await self._send(routing.take(), since, sender)
+                    await self._send(routing.take(), sender, since, is_behind=True)
             if rejections:
-                await reject(sender, pipeline.topics, piece.partitions[0], rejections)
+                await reject(sender, self._pipeline.topics, piece.partitions[0], rejections)
             metrics.EVENTS.inc(len(piece.records))
             await asyncio.sleep(0)  # the partitions' replies are waiting
-        await self._send(routing.take(), since, sender)
+        await self._send(routing.take(), sender, since, is_behind)
 
-    async def _send(self, rows: Rows, since: int, sender: Sender) -> None:
+    async def _send(self, rows: Rows, sender: Sender, since: int, is_behind: bool) -> None:
+        headers = [(SINCE, b"%d" % since)] + [(BACKLOG, b"")] * is_behind
         for number, block in blocks_by_partition(rows, self._pipeline.charter.partitions):
             partition = TopicPartition(self._pipeline.topics.record.name, number)
-            await sender.send(partition, [(None, None, block, [(SINCE, b"%d" % since)])])
+            await sender.send(partition, [(None, None, block, headers)])
 
     def _rejected(self, piece: _Piece, index: int, error: str) -> RejectedRecord:
         source, record = (
@@ -130,15 +133,12 @@ class Router:
 
 
 @asynccontextmanager
-async def _paced(reader: Reader, positions: Offsets) -> AsyncIterator[None]:
-    """With no backlog, the round lasts a while, and the next is fetched only at its end."""
-    if any(reader.lags(positions).values()):
+async def _paced(reader: Reader) -> AsyncIterator[None]:
+    """The round lasts a while, and the next is fetched only at its end."""
+    with reader.holding_back():
+        ends = time.monotonic() + _ROUND_SECONDS
         yield
-    else:
-        with reader.holding_back():
-            ends = time.monotonic() + _ROUND_SECONDS
-            yield
-            await asyncio.sleep(max(0, ends - time.monotonic()))
+        await asyncio.sleep(max(0, ends - time.monotonic()))
 
 
 def _pieces(fetched: dict[TopicPartition, list[Batch]]) -> Iterator[_Piece]:

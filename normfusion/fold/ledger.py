@@ -23,7 +23,7 @@ _Columns = tuple[texts.Flat, texts.Flat, texts.Flat, bytes, bytes]
 
 _NAME = np.dtype([("frame", "<u8", 2), ("chunk", "<u4")])
 _MOST_OPEN, _WORTH_COMPRESSING = 500, 600
-_QUICKLY = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=8)
+_QUICKLY = zstandard.ZstdCompressionParameters.from_level(1, min_match=5, hash_log=12)
 _decode = msgspec.msgpack.Decoder(tuple[bytes, texts.Flat, texts.Flat, texts.Flat, bytes, bytes]).decode
 
 

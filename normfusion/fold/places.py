@@ -19,7 +19,7 @@ from normfusion.frames import context_part, escape, join_parts
 from normfusion.theory.evidence import Integers
 
 _SEPARATOR = "\n"  # between several populations; no canonical name has one
-_MOST_BYTES, _ENTRY_BYTES = 8_000_000, 50
+_MOST_BYTES, _MOST_KEYS, _ENTRY_BYTES = 8_000_000, 32_000, 50
 
 
 class _Part(dict[bytes, str]):
@@ -54,6 +54,10 @@ class Places:
         """Of the keys and their spellings."""
         self._numbers: defaultdict[bytes, int] = defaultdict(count().__next__)
         self._bounds = np.zeros(1, np.int64)  # by number, where a spelling's keys begin
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.keys) >= _MOST_KEYS or self.size >= _MOST_BYTES
 
     @property
     def mean_length(self) -> int:

@@ -21,18 +21,16 @@ Piece = tuple[Rows, dict[int, str]]
 
 _FEW = 16
 _POPULATION_BYTES = 128  # a longer list may fan out a lot, so a model must check its reach
-_FULL_BYTES, _FULL_FRAMES = 16 << 20, 24_000
+_FULL_BYTES = 16 << 20
 
 
 class Routing:
     """Turns records into rows a small piece at a time, and gathers the pieces until they are taken."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._begin()
-
-    def _begin(self) -> None:
-        self._places, self._pieces, self._size = Places(), list[Rows](), 0
+        self._settings, self._places = settings, Places()
+        self._pieces: list[Rows] = []
+        self._size = 0
 
     def route(self, records: Sequence[bytes | None], make_id: Callable[[int], str]) -> Iterator[Piece]:
         """Yield each piece's rows, which the caller may amend, and the errors of the records that gave none.
@@ -44,12 +42,15 @@ class Routing:
 
     @property
     def is_full(self) -> bool:
-        return self._size >= _FULL_BYTES or len(self._places.keys) >= _FULL_FRAMES
+        return self._size >= _FULL_BYTES or self._places.is_full
 
     def take(self) -> Rows:
         """The rows since the last call. A frame key may be listed more than once."""
         rows = end_to_end(self._places.keys, self._pieces).compact()
-        self._begin()
+        rows.frames = rows.frames.copy()  # it may be the list that goes on growing
+        self._pieces, self._size = [], 0
+        if self._places.is_full:
+            self._places = Places()
         return rows
 
     def _between(

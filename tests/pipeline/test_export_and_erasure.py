@@ -78,3 +78,18 @@ def test_erasure_leaves_nothing_readable_even_after_a_rebuild(idle, policy):
     idle.produce([said("back again", behavior="9", **hers)])
     idle.settle()
     assert idle.documents()["flarps|9|"]["count"] == 1
+
+
+def test_erasure_reaches_closed_and_open_chunks_and_keeps_the_rest_in_order(idle):
+    idle.start_worker()
+    events = [said(f"e{n}", speaker="Rumpel" if n % 3 else "mary", behavior=str(n % 2), time=T0) for n in range(260)]
+    withdrawn = [said("spindle", speaker="Rumpel", behavior="2", time=T0), retraction("spindle", behavior="2")]
+    with idle.blocking_client() as client:
+        for part in events[:200], *(events[start : start + 4] for start in range(200, 260, 4)), withdrawn:
+            client.send(part, wait=True)
+    assert idle.redis.keys(f"{idle.prefix}:private:*:ledger")
+    assert idle.run("erase", "Rumpel").returncode == 0
+    idle.settle()
+    kept = sorted(json_lines(idle.run("export").stdout), key=lambda each: each["behavior"])
+    assert [each["id"] for each in kept] == [f"e{n}" for first in (0, 3) for n in range(first, 260, 6)]
+    assert b"Rumpel" not in stored_bytes(idle) and b"spindle" not in stored_bytes(idle)
