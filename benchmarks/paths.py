@@ -120,6 +120,8 @@ def variants(plain):
 
 
 def pipeline_rates(new):
+    with new() as pipeline:  # or the first variant would pay for warming the broker up
+        drain(pipeline, community(SIZES[-1]))
     for size in SIZES:
         for name, settings, events in variants(community(size)):
             with new(**settings) as pipeline:
@@ -133,16 +135,18 @@ def pipeline_rates(new):
 
 
 def reading_during_a_backlog(new):
-    with new() as pipeline:
-        store, waits = pipeline.redis, []
+    for workload in "community", "wide":
+        with new() as pipeline:
+            store, waits = pipeline.redis, []
 
-        def get():
-            waits.append((time.perf_counter(), seconds(lambda: store.get(pipeline.prefix + ":frame:x"))))
-            time.sleep(0.001)
+            def get():
+                waits.append((time.perf_counter(), seconds(lambda: store.get(pipeline.prefix + ":frame:x"))))
+                time.sleep(0.001)
 
-        took = drain(pipeline, community(1_000_000), get)
-        during = sorted(wait for at, wait in waits if at < waits[0][0] + took)
-        report("GET during a backlog", p99_ms=1000 * during[len(during) * 99 // 100], max_ms=1000 * during[-1])
+            took = drain(pipeline, generate(workload, 1_000_000, 105, "Timed")[0], get)
+            during = sorted(wait for at, wait in waits if at < waits[0][0] + took)
+            p99 = during[len(during) * 99 // 100]
+            report(f"GET during a backlog of {workload}", p99_ms=1000 * p99, max_ms=1000 * during[-1])
 
 
 def sending(new):

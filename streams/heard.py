@@ -51,34 +51,35 @@ class Heard:
             start, end = (page := end // PAGE * PAGE), page + end - start
         if end >= LOG_UNITS:
             raise Halted("a partition is full: `normfusion export` into a new namespace with more partitions")
+        addresses = start + np.cumsum(lengths) - lengths
         if len(lengths):
-            transaction.add(
-                b"APPEND",
-                self._keys.log(start // PAGE),
-                [packing.write_entries(changes.keys, changes.entries, lengths)],
-            )
-        self._overwrite(transaction, changes, start, lengths)
+            logged = packing.write_entries(changes.keys, changes.entries, lengths)
+            transaction.add(b"APPEND", self._keys.log(start // PAGE), [logged])
+        self._blank(transaction, changes, addresses)
 
         words = np.empty(len(lengths), WORD)
-        words["fingerprint"], words["address"] = heard.fingerprints(changes.keys), start + np.cumsum(lengths) - lengths
+        words["fingerprint"], words["address"] = heard.fingerprints(changes.keys), addresses
+        await self._index(transaction, words)
+        return self._at.entries + len(words), end
+
+    async def _index(self, transaction: Transaction, words: Words) -> None:
+        """A bucket that splits is deleted, and its words are dealt out again with the new ones."""
         self._sieve.see(words["fingerprint"])
-        buckets = packing.bucket_count(entries := self._at.entries + len(words))
-        if len(splitting := np.unique(packing.bucket_of(np.arange(self._buckets, buckets), self._buckets))):
+        buckets = packing.bucket_count(self._at.entries + len(words))
+        if buckets > self._buckets:
+            splitting = np.unique(packing.bucket_of(np.arange(self._buckets, buckets), self._buckets))
             words = np.concatenate([await self._words(splitting), words])
             transaction.add_keys(b"DEL", self._names(splitting.tolist()))
         appended = packing.by_bucket(words, buckets)
         transaction.add_each(b"APPEND", self._names(list(appended)), list(appended.values()))
-        return entries, end
 
-    def _overwrite(self, transaction: Transaction, changes: Changes, start: int, lengths: Integers) -> None:
+    def _blank(self, transaction: Transaction, changes: Changes, new_addresses: Integers) -> None:
         """A retracted testimony's entry is blanked where it lies, all but its key."""
         if not changes.withdrawn:
             return
         addresses = self._addresses
         if changes.withdrawn.keys() - addresses.keys():  # heard and retracted in this same run
-            addresses = addresses | dict(
-                zip(heard.as_keys(changes.keys), (start + np.cumsum(lengths) - lengths).tolist(), strict=True)
-            )
+            addresses = addresses | dict(zip(heard.as_keys(changes.keys), new_addresses.tolist(), strict=True))
         sizes = packing.units(heard.unpack(list(changes.withdrawn.values())), self._latest) * UNIT - packing.KEY_BYTES
         pages, starts = _in_pages(integers(map(addresses.__getitem__, changes.withdrawn)))
         blanks = list(map(bytes, sizes.tolist()))

@@ -64,4 +64,4 @@ class Lookups:
             sets = encoded(map(self._keys.lookup, names))
             transaction.add_each(b"ZADD", sets, numerals(scores), encoded(keys))
         if self._cursor is None:
-            transaction.add(b"MSET", self._keys.looked_up, [at.commit.encode()])
+            transaction.add(b"SET", self._keys.looked_up, [at.commit.encode()])

@@ -40,7 +40,7 @@ class Blocks:
 class RecordReader:
     def __init__(self, reader: Reader, partition: TopicPartition, fetch_bytes: int) -> None:
         self._reader, self._partition = reader, partition
-        self._enough = fetch_bytes // 2  # a run's worth, at the most that a partition may fetch
+        self._enough = fetch_bytes // 2  # with the largest fetches, this fills a run
         self._fetched: deque[Record] = deque()
         self._at: tuple[int, int] | None = None  # the offset that `_fetched` starts at, and the checksum before it
 

@@ -111,7 +111,7 @@ class Router:
             for errors in piece.routed(routing):
                 rejections += [self._rejected(piece, index, errors[index]) for index in sorted(errors)]
                 if routing.is_full:
-                    await self._send(routing.take(), sender, since, is_behind=True)
+                    await self._send(routing.take(), sender, since, is_behind)
             if rejections:
                 await reject(sender, self._pipeline.topics, piece.partitions[0], rejections)
             metrics.EVENTS.inc(len(piece.records))
@@ -119,7 +119,7 @@ class Router:
         await self._send(routing.take(), sender, since, is_behind)
 
     async def _send(self, rows: Rows, sender: Sender, since: int, is_behind: bool) -> None:
-        headers = [(SINCE, b"%d" % since)] + [(BACKLOG, b"")] * is_behind
+        headers = [(SINCE, b"%d" % since), *([(BACKLOG, b"")] if is_behind else [])]
         for number, block in blocks_by_partition(rows, self._pipeline.charter.partitions):
             partition = TopicPartition(self._pipeline.topics.record.name, number)
             await sender.send(partition, [(None, None, block, headers)])

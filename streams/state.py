@@ -124,7 +124,7 @@ class State:
             to = replace(to, frames=to.frames + len(changes.debuts), testimonies=to.testimonies + changes.counted)
         outbox = (changes.flips if changes else Flips()).pack()
         transaction.add(b"HSET", self._keys.last, [b"outbox", b"charter"], [outbox, self._charter])
-        transaction.add(b"MSET", self._keys.position, [to.stored()])
+        transaction.add(b"SET", self._keys.position, [to.stored()])
         await transaction.commit()
         self._sieve.follow(at.commit, to.commit)
         return to

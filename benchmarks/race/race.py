@@ -17,6 +17,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from pathlib import Path
 
 import psutil
 import redis
@@ -164,6 +165,10 @@ class Track:
         return sorted(waits)
 
 
+def peak_kb(process):
+    return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def frame_of(event):
     return f"{event['population'].lower()}|{event['behavior']}|{'&'.join(sorted(set(event['context'])))}"
 
@@ -205,6 +210,7 @@ def race(args):
                         1e6 * sum(after[k] - before[k] for k in ("used_cpu_sys", "used_cpu_user")) / len(records), 1
                     ),
                     "worker_mb": sum(p.memory_info().rss for p in track.processes()) >> 20,
+                    "peak_mb": max(map(peak_kb, track.processes())) >> 10,
                     "redis_bytes": (after["used_memory"] - before["used_memory"]) // len(records),
                     "flips": track.verify(warm_up[1] + counts),
                 }

@@ -2,19 +2,22 @@
 
 from bisect import bisect_left
 from collections import Counter, deque
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from normfusion.analysis.bodies import counted
+from normfusion.fold.flips import Flips
 from normfusion.fold.memory import MemoryFold
 from normfusion.fold.rows import Rows
 from normfusion.fold.spelling import as_events
+from normfusion.fold.sums import Steps, add_up, unpack_states
 from normfusion.fold.texts import encoded, text
 from normfusion.results import Flip, Frame, Interval
 from normfusion.theory.calculus import derive
-from normfusion.theory.evidence import CLAIM, ERASURE, Integers, total, weigh
+from normfusion.theory.evidence import CLAIM, ERASURE, Integers, is_testimony, total, weigh
 from normfusion.theory.rules import Rules
 from normfusion.theory.statuses import MASKS, STATUSES, Status
 from normfusion.theory.verdict import conflict, truths
@@ -92,12 +95,12 @@ def _reason(frame: Frame, status: Status, fused: Integers, rules: Rules, reliabi
 
 def _last_flips(ledger: Rows, rules: Rules, start: int, version: int) -> tuple[list[Flip], dict[str, Any] | None]:
     """Fold the ledger again. Before `start`, an erasure has changed the history, so those flips never happened."""
-    replay, part = MemoryFold(rules), ledger
-    replay.hear(ledger.take(np.flatnonzero(ledger.claim["status"][:start] != ERASURE)))
+    replay, part = _replay(ledger, rules), ledger
+    replay(ledger.take(np.flatnonzero(ledger.claim["status"][:start] != ERASURE)))
     last: deque[Flip] = deque()
     for first in range(start, len(ledger), _RUN_ROWS):
         rows = ledger.take(np.arange(first, min(first + _RUN_ROWS, len(ledger))))
-        if flips := replay.hear(rows)[0]:
+        if flips := replay(rows):
             last, part = deque(flips, len(STATUSES)), rows
     if not last:
         return [], None
@@ -106,3 +109,12 @@ def _last_flips(ledger: Rows, rules: Rules, start: int, version: int) -> tuple[l
     causes = np.flatnonzero((part.id == encoded(final.cause)) & (part.time == final.time))
     renumbered = [msgspec.structs.replace(each, version=each.version + shift) for each in together]
     return renumbered, next(as_events(part.take(causes[-1:])))
+
+
+def _replay(ledger: Rows, rules: Rules) -> Callable[[Rows], Flips]:
+    """Takes the ledger a part at a time. It has no repeats, so where nothing is withdrawn each row simply adds."""
+    if rules.policy == "every" and is_testimony(ledger.claim).all():
+        state = unpack_states([None])
+        return lambda rows: add_up(Steps(rows, np.arange(len(rows)), weigh(rows.claim, rules.doubt)), state, rules)
+    memory = MemoryFold(rules)
+    return lambda rows: memory.hear(rows)[0]

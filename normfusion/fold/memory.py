@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from normfusion.fold import heard
 from normfusion.fold.erasure import Erased, Erasing
 from normfusion.fold.flips import Flips
 from normfusion.fold.latest import VOICE_BYTES, discard
+from normfusion.fold.levels import HeardInMemory
 from normfusion.fold.rows import Rows, concatenate
 from normfusion.fold.run import Changes, Run, public_documents
 from normfusion.fold.sums import pack_states, unpack_states
@@ -18,7 +17,6 @@ from normfusion.results import Frame, Rejection
 from normfusion.theory.rules import Rules
 
 _FRAMES_AT_ONCE = 10_000
-_NUMBER = np.uint64(2**32 - 1)
 
 
 class MemoryFold:
@@ -27,7 +25,7 @@ class MemoryFold:
         self.ledgers: list[Rows] = []
         """Each run's news."""
         self.states: dict[str, bytes] = {}
-        self._heard = _Heard()
+        self._heard = HeardInMemory()
         self._winners: dict[bytes, bytes] = {}
         self._reserves: defaultdict[bytes, list[bytes]] = defaultdict(list)
         self._erased = Erased()
@@ -81,37 +79,3 @@ class MemoryFold:
                 insort(ranked, reserve)
             for reserve in contest.removed:
                 discard(self._reserves[reserve[:VOICE_BYTES]], reserve)
-
-
-class _Heard:
-    """Entries in the order heard, and an index of sorted *levels*, each at least twice the size of the next."""
-
-    def __init__(self) -> None:
-        self._keys, self._entries = bytearray(), bytearray()
-        self._levels: list[NDArray[np.uint64]] = []  # of words: a fingerprint, and below it an entry's number
-        self._withdrawn: set[bytes] = set()
-
-    def read(self, keys: heard.Digests) -> dict[bytes, bytes]:
-        """The stored entries of these keys, and perhaps of a few others."""
-        lowest, words = np.sort(keys[:, 0]) << 32, []
-        for level in self._levels:
-            firsts = np.searchsorted(level, lowest)
-            found = level.take(firsts, mode="clip") ^ lowest <= _NUMBER
-            ends = np.searchsorted(level, lowest[found] | _NUMBER, "right")
-            for first, end in zip(firsts[found].tolist(), ends.tolist(), strict=True):
-                words += level[first:end].tolist()
-        numbers = np.array(words, np.uint64) & _NUMBER
-        stored = heard.as_keys(np.frombuffer(self._keys, "<u8").reshape(-1, 2)[numbers])
-        entries = dict(zip(stored, heard.pack(np.frombuffer(self._entries, heard.ENTRY).take(numbers)), strict=True))
-        return entries | dict.fromkeys(self._withdrawn.intersection(stored), b"")
-
-    def write(self, changes: Changes) -> None:
-        self._withdrawn.update(changes.withdrawn)
-        if count := len(changes.keys):
-            first = len(self._entries) // heard.ENTRY.itemsize
-            level = np.sort(changes.keys[:, 0] << 32 | np.arange(first, first + count, dtype=np.uint64))
-            while self._levels and len(self._levels[-1]) < 2 * len(level):
-                level = np.sort(np.concatenate([self._levels.pop(), level]), kind="stable")
-            self._levels.append(level)
-            self._keys += changes.keys.tobytes()
-            self._entries += changes.entries.tobytes()

@@ -20,7 +20,7 @@ from normfusion.fold.flips import Flips
 from normfusion.fold.latest import Contest
 from normfusion.fold.rows import Rows, integers, stable_order
 from normfusion.fold.sums import BELIEVED, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
-from normfusion.theory.evidence import COUNT, ERASURE, Integers, is_testimony, weigh
+from normfusion.theory.evidence import COUNT, ERASURE, Claims, Integers, is_testimony, weigh
 from normfusion.theory.rules import Rules
 
 
@@ -101,10 +101,8 @@ class Run:
         states = unpack_states(stored)
         news.compact()
 
-        if self._contest:  # one step adds the speaker's new latest claim and subtracts the old
-            begins, stops = (each.take(by_frame) for each in self._contest.decide(winners, reserves))
-            change, steps = weigh(begins, self._rules.doubt), np.flatnonzero(stops["status"])
-            change[:, steps] -= weigh(stops.take(steps), self._rules.doubt)
+        if self._contest:
+            change = self._replace(*(each.take(by_frame) for each in self._contest.decide(winners, reserves)))
         else:
             change = self._add_or_subtract(news, order)
         if self._erasure:
@@ -133,4 +131,10 @@ class Run:
             step_of_row[order] = np.arange(len(order))
             claims = heard.unpack(list(withdrawn.values()))["claim"]
             change[:, step_of_row[integers(withdrawn)]] -= weigh(claims, self._rules.doubt)
+        return change
+
+    def _replace(self, begins: Claims, stops: Claims) -> Integers:
+        """Under `latest`: one step adds the speaker's new latest claim and subtracts the old."""
+        change, replacing = weigh(begins, self._rules.doubt), np.flatnonzero(is_testimony(stops))
+        change[:, replacing] -= weigh(stops.take(replacing), self._rules.doubt)
         return change

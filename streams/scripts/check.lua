@@ -8,7 +8,7 @@ end
 local TYPES = {
   HSET = 'hash', HDEL = 'hash', SADD = 'set', ZADD = 'zset', ZREM = 'zset', APPEND = 'string', SETRANGE = 'string',
 }
-local EXAMPLES = {APPEND = {'0'}, MSET = {'0'}, DEL = {}}
+local EXAMPLES = {APPEND = {'0'}, SET = {'0'}, MSET = {'0'}, DEL = {}}
 for at = 2, #KEYS do
   local key, name = KEYS[at], ARGV[at]
   if not redis.acl_check_cmd(name, key, unpack(EXAMPLES[name] or {'0', '0'})) then
