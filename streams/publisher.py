@@ -1,6 +1,7 @@
 """One partition's flips, onto the same partition number of `norm-changes`, each exactly once.
 
-A transaction's last flip carries its serial in a header, so the last committed flip tells how far publishing has come.
+Every flip carries its serial in a header, so the last committed flip tells how far publishing has come. That may be any
+flip, since `published_serial` can commit a transaction that was cut short.
 """
 
 import time
@@ -14,6 +15,7 @@ from aiokafka import TopicPartition
 from normfusion.fold.flips import Flips
 from normfusion.kafka.reader import Reader
 from normfusion.kafka.sender import Outgoing, Sender
+from normfusion.results import Flip
 from normfusion.settings import Settings
 from streams import metrics
 
@@ -34,21 +36,20 @@ class Publisher:
         """Send those above the published serial, in one transaction. The first of them must follow it."""
         if (fresh := last_serial - self.published) <= 0:
             return
+        records = chain.from_iterable(_records(flips.parts(len(flips) - fresh), self.published + 1))
         async with self._sender.transaction():
-            await self._sender.send(self._partition, chain.from_iterable(_records(flips, fresh, last_serial)))
+            await self._sender.send(self._partition, records)
         self.published = last_serial
         metrics.FLIPS.inc(fresh)
 
 
-def _records(flips: Flips, count: int, last_serial: int) -> Iterator[Iterable[Outgoing]]:
-    """Of the last `count` flips."""
+def _records(parts: Iterable[list[Flip]], serial: int) -> Iterator[Iterable[Outgoing]]:
     encode = msgspec.json.Encoder().encode
-    for part in flips.parts(len(flips) - count):
+    for part in parts:
         keys = [f"{flip.frame}|{flip.status}".encode() for flip in part]
-        headers: list[list[tuple[str, bytes]]] = [[]] * len(part)
-        if not (count := count - len(part)):
-            headers[-1] = [(SERIAL, b"%d" % last_serial)]
+        headers = [[(SERIAL, b"%d" % each)] for each in range(serial, serial + len(part))]
         yield zip(repeat(time.time_ns() // 1_000_000), keys, map(encode, part), headers)
+        serial += len(part)
 
 
 async def published_serial(settings: Settings, sender: Sender, partition: TopicPartition) -> int:

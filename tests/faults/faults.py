@@ -190,7 +190,7 @@ def _readiness(worker):
 
 
 def transaction_marker_lost(rig):
-    """What a broker can do when it is killed between deciding a commit and writing its marker."""
+    """What a broker can do when it is killed between ending a transaction and writing its marker."""
 
     def verify_transactions(value):
         entry = ConfigEntry(

@@ -17,6 +17,7 @@ from aiokafka.producer.transaction_manager import TransactionManager
 
 from normfusion.fold import heard
 from normfusion.fold.run import Run
+from normfusion.kafka.sender import Sender
 from normfusion.store.line import Line
 from streams import heard as stored_heard
 from streams import partition, state, transaction, worker
@@ -97,9 +98,15 @@ def cramped_index():
 
 
 def lost_marker():
-    """Once armed, it writes a transaction that its coordinator knows nothing of, and dies."""
-    original, commit = TransactionManager.maybe_add_partition_to_txn, AIOKafkaProducer.commit_transaction
-    TransactionManager.maybe_add_partition_to_txn = lambda self, partition: armed or original(self, partition)
+    """Once armed, it writes half a run's flips in a transaction that its coordinator knows nothing of, and dies."""
+    send, add, cut_short = Sender.send, TransactionManager.maybe_add_partition_to_txn, set()
+    commit = AIOKafkaProducer.commit_transaction
+
+    async def send_half(self, partition, records):
+        if armed and partition.topic.endswith("norm-changes") and len(records := list(records)) > 1:
+            cut_short.add(partition)
+            records = records[: len(records) // 2]
+        await send(self, partition, records)
 
     async def commit_or_die(self):
         if self._txn_manager.is_empty_transaction():
@@ -107,7 +114,8 @@ def lost_marker():
             signal.raise_signal(signal.SIGKILL)
         await commit(self)
 
-    AIOKafkaProducer.commit_transaction = commit_or_die
+    Sender.send, AIOKafkaProducer.commit_transaction = send_half, commit_or_die
+    TransactionManager.maybe_add_partition_to_txn = lambda self, where: where in cut_short or add(self, where)
 
 
 def stuck_loop():
