@@ -20,6 +20,7 @@ Score = Callable[[list[str]], int]
 """How much a row, as `spelled`, looks like the header."""
 
 _LOOK_AHEAD = 50
+_PAGE = 1 << 15  # characters
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Table:
 
 
 def read_delimited(stream: IO[bytes], mapping: Mapping, score: Score) -> Table:
-    lines = _lines(stream, mapping.encoding)
+    lines = chain.from_iterable(_pages(stream, mapping.encoding))
     top = list(islice(lines, _LOOK_AHEAD))
 
     def fit(delimiter: str) -> int:
@@ -39,13 +40,15 @@ def read_delimited(stream: IO[bytes], mapping: Mapping, score: Score) -> Table:
     return _table(_rows(chain(top, lines), max(",;\t|", key=fit)), mapping, score)
 
 
-def _lines(stream: IO[bytes], encoding: str) -> Iterator[str]:
+def _pages(stream: IO[bytes], encoding: str) -> Iterator[list[str]]:
+    """Lines, many at a time. Only the last of a page can be too long."""
     try:
         text = io.TextIOWrapper(stream, encoding, newline=None)
-        while line := text.readline(MAX_RECORD_BYTES + 1):
-            if len(line) > MAX_RECORD_BYTES:
+        while page := text.read(_PAGE):
+            lines = io.StringIO(page + text.readline(MAX_RECORD_BYTES)).readlines()
+            if len(lines[-1]) > MAX_RECORD_BYTES:
                 raise InvalidFile(f"has a line of over {MAX_RECORD_BYTES >> 10} KiB")
-            yield line
+            yield lines
         text.detach()
     except UnicodeError:
         raise InvalidFile("is not UTF-8: save it as such, or give its --encoding, such as cp1252 or utf-16") from None

@@ -71,36 +71,38 @@ class TableEvents:
         return Lines([encode(event) for _, event in said], [number for number, _ in said], faults)
 
     def _column(self, name: str, cells: list[tuple[str, ...]], numbers: list[int], errors: dict[int, str]) -> list[Any]:
-        columns = [list(map(str.strip, cells[place])) for place in self._columns.get(name, [])]
+        columns = [cells[place] for place in self._columns.get(name, [])]
         if name not in self._mapping.values | self._mapping.constants:  # cells that seldom repeat are not worth caching
             if name in ("id", "speaker"):
-                return [cell or None for cell in columns[0]]
+                return [cell.strip() or None for cell in columns[0]]
             if name == "time" and set(map(len, columns[0])) == {13} and "".join(columns[0]).isdecimal():
                 return list(map(int, columns[0]))
         if name == "time" and columns:
-            self._times.learn(columns[0])
-        meaning, rows = cache(self._meaning(name)), list(zip(*columns, strict=True)) or [()] * len(numbers)
+            self._times.learn(map(str.strip, columns[0]))
+        meaning, columns = cache(self._meaning(name)), columns or [("",) * len(numbers)]
         with suppress(InvalidEvent):
-            return list(map(meaning, rows))
-        values: list[Any] = [None] * len(rows)
-        for place, given in enumerate(rows):  # to learn which are at fault
+            return list(map(meaning, *columns))
+        values: list[Any] = [None] * len(numbers)
+        for place, given in enumerate(zip(*columns, strict=True)):  # to learn which are at fault
             try:
-                values[place] = meaning(given)
+                values[place] = meaning(*given)
             except InvalidEvent as error:
                 errors.setdefault(numbers[place], str(error))
         return values
 
-    def _meaning(self, name: str) -> Callable[[tuple[str, ...]], Any]:
+    def _meaning(self, name: str) -> Callable[..., Any]:
+        """From the field's cells in one row to its value."""
         renamed = {spelled(old): new for old, new in self._mapping.values.get(name, {}).items()}
         constant = self._mapping.constants.get(name)
         readers: dict[str, Callable[[str], Any]] = {"reliability": share, "time": self._times, "type": str.casefold}
         readers |= dict.fromkeys(("mass", "answers"), lambda cell: _json(name, cell))
 
-        def meaning(cells: tuple[str, ...]) -> Any:
+        def meaning(*given: str) -> Any:
+            cells = [each.strip() for each in given]
             if name in LISTS:
                 names = [renamed.get(spelled(each), each) for cell in cells if cell for each in self._split(name, cell)]
                 return [*filter(None, names), *([constant] if isinstance(constant, str) else constant or [])] or None
-            cell = renamed.get(spelled(cells[0]), cells[0]) if renamed and cells else "".join(cells)
+            cell = renamed.get(spelled(cells[0]), cells[0]) if renamed and name in self._columns else "".join(cells)
             return readers.get(name, str)(cell) if cell else constant
 
         return meaning
