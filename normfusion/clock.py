@@ -46,8 +46,7 @@ class Clock:
         if tied:
             keys = rows.keys()
             last_words = dict(zip(zip(speakers, keys, strict=True), indexes, strict=True))
-            for index, speaker in {
-                index: speaker for (speaker, _), index in last_words.items() if index in tied
-            }.items():
+            tied_last = {index: speaker for (speaker, _), index in last_words.items() if index in tied}
+            for index, speaker in tied_last.items():
                 times[index] = latest[speaker] = times[index] + 1
         return times

@@ -25,9 +25,8 @@ def read_lines(stream: BufferedIOBase) -> Iterator[Lines]:
     while True:
         chunk = stream.read1(_READ_BYTES)
         text = unfinished + chunk
-        end = (
-            1 + max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) if chunk else len(text)
-        )  # a last CR may be half a CRLF
+        # A last CR may be half a CRLF.
+        end = 1 + max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) if chunk else len(text)
         lines, unfinished = text[:end].splitlines(), text[end:]
         if len(unfinished) > 2 * MAX_RECORD_BYTES:  # keep enough to have it refused, and its line end if it has one
             unfinished = unfinished.lstrip()[: 2 * MAX_RECORD_BYTES] + unfinished[-1:]

@@ -48,6 +48,5 @@ class Sieve:
         return (self._bits.take(byte) & bit > 0) | ~self._whole.take(bucket)
 
     def _places(self, fingerprints: Fingerprints) -> tuple[Integers, NDArray[np.uint8]]:
-        return fingerprints.astype(np.int64) >> 3 & len(self._bits) - 1, np.uint8(1) << (fingerprints & 7).astype(
-            np.uint8
-        )
+        byte = (fingerprints.astype(np.int64) >> 3) & (len(self._bits) - 1)
+        return byte, np.uint8(1) << (fingerprints & 7).astype(np.uint8)
