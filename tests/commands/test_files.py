@@ -111,6 +111,7 @@ def test_the_same_result_as_clean_json_lines(command, name):
         ("a.csv", delimited([HEADER, ROWS[0]]) + b'1,"open\n', "quotation mark out of place in row 3"),
         ("a.csv", delimited([HEADER, *ROWS]).decode().encode("cp1252"), "--encoding"),
         ("a.csv", b"", "is empty"),
+        ("a.csv", delimited([HEADER, ROWS[0], ["x" * 100_000] * 3, ROWS[1]]), "line of over 256 KiB"),
         ("a.csv.gz", gzip.compress(delimited([HEADER, *ROWS]))[:-12], "gzip"),
         ("a.xlsx", workbook(with_cells("#DIV/0!", T0, T0)), "row 2: reliability:"),
         ("a.xlsx", b"not a workbook", "workbook"),
@@ -124,6 +125,14 @@ def test_the_same_result_as_clean_json_lines(command, name):
 def test_what_is_wrong_or_ambiguous_is_named(command, name, content, complaint):
     result = command(name, content)
     assert result.exit_code == 1 and complaint in result.output + str(result.exception)
+
+
+@pytest.mark.parametrize("page", [1, 2, 7, 50])
+@pytest.mark.parametrize("name", ["windows.csv", "old mac.csv", "with notes.csv"])
+def test_rows_do_not_depend_on_where_a_page_of_text_ends(command, monkeypatch, name, page):
+    whole = command(name, SAVED[name]).stdout
+    monkeypatch.setattr("normfusion.files.tables._PAGE", page)
+    assert command(name, SAVED[name]).stdout == whole and len(json_lines(whole)) == 2
 
 
 def test_options_settle_what_is_ambiguous(command):
