@@ -1,4 +1,4 @@
-"""Two workers on 2 million events of `community`, and on 20 million: rate, memory, and takeover after kill -9.
+"""Two workers on 2, 10 and 20 million events of `community`: rate, memory, and takeover after kill -9.
 
 The events are made in parts of 2 million over the same 20,000 frames, and are all in Kafka before the workers start.
 """
@@ -48,5 +48,5 @@ def measure(new_pipeline, records, parts):
 if __name__ == "__main__":
     made, _ = generate("community", PART, 104, "Timed")
     with stand() as new:
-        for count in map(int, sys.argv[1:] or [1, 10]):
+        for count in map(int, sys.argv[1:] or [1, 5, 10]):
             print(json.dumps(measure(new, made, count)), flush=True)

@@ -74,8 +74,10 @@ class Partition:
     async def _go_on(self, position: Position, duty: Duty) -> Position | None:
         """Fold a run, and return the position, which needs no draining. Or wait, and return None."""
         more_to_do = await self._state.lookups.catch_up(position)
-        has_blocks = await self._record.wait(position, 0 if more_to_do else _IDLE_SECONDS)
-        reached = await self._run(position, duty) if has_blocks else None
+        reached = None
+        if await self._record.wait(position, 0 if more_to_do else _IDLE_SECONDS):
+            with self._pipeline.pace.run():
+                reached = await self._run(position, duty)
         metrics.LAG.labels(*self._partition).set(self._record.lag(reached or position))
         duty.going_well()
         return reached

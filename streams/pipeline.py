@@ -7,6 +7,7 @@ from normfusion.charter import Charter
 from normfusion.kafka.topics import Topics
 from normfusion.settings import Settings
 from streams.group import Group
+from streams.pace import Pace
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Pipeline:
     """How many partitions of the record are this worker's."""
     runs: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     """One run can use the processor while another waits for a server. More at once would only take memory."""
+    pace: Pace = field(default_factory=Pace)
 
     @property
     def share(self) -> int:

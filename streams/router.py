@@ -5,7 +5,6 @@ are routed again, with the same ids, and the fold counts them once.
 """
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -25,13 +24,13 @@ from streams import metrics
 from streams.duty import Duty
 from streams.establish import read_charter
 from streams.logs import log
+from streams.pace import Pace
 from streams.pipeline import Pipeline
 from streams.record import BACKLOG, SINCE
 from streams.rejecting import reject
 
 _FETCH_BYTES = 4 << 20
 _PIECE_BYTES, _PIECE_RECORDS = 4 << 20, 1000
-_ROUND_SECONDS = 0.015  # each round costs every partition a run, so quicker ones would only make the runs queue
 
 
 @dataclass(slots=True)
@@ -73,7 +72,7 @@ class Router:
                 except OutOfRange as error:
                     raise _lost_input(error) from None
                 is_behind = any(reader.lags(positions := await reader.positions()).values())
-                async with nullcontext() if is_behind else _paced(reader), duty.busy:
+                async with nullcontext() if is_behind else _paced(reader, self._pipeline.pace), duty.busy:
                     await self._route(fetched, routing, sender, is_behind)
                     await sender.acknowledged()
                     if positions != routed:
@@ -133,12 +132,11 @@ class Router:
 
 
 @asynccontextmanager
-async def _paced(reader: Reader) -> AsyncIterator[None]:
-    """The round lasts a while, and the next is fetched only at its end."""
+async def _paced(reader: Reader, pace: Pace) -> AsyncIterator[None]:
+    """The next round is fetched only at the end of this one."""
     with reader.holding_back():
-        ends = time.monotonic() + _ROUND_SECONDS
-        yield
-        await asyncio.sleep(max(0, ends - time.monotonic()))
+        async with pace.round():
+            yield
 
 
 def _pieces(fetched: dict[TopicPartition, list[Batch]]) -> Iterator[_Piece]:
