@@ -71,15 +71,16 @@ class TableEvents:
         return Lines([encode(event) for _, event in said], [number for number, _ in said], faults)
 
     def _column(self, name: str, cells: list[tuple[str, ...]], numbers: list[int], errors: dict[int, str]) -> list[Any]:
-        columns = [cells[place] for place in self._columns.get(name, [])]
+        if not (columns := [cells[place] for place in self._columns.get(name, [])]):  # only a constant
+            return [self._meaning(name)()] * len(numbers)
         if name not in self._mapping.values | self._mapping.constants:  # cells that seldom repeat are not worth caching
             if name in ("id", "speaker"):
                 return [cell.strip() or None for cell in columns[0]]
             if name == "time" and set(map(len, columns[0])) == {13} and "".join(columns[0]).isdecimal():
                 return list(map(int, columns[0]))
-        if name == "time" and columns:
+        if name == "time":
             self._times.learn(map(str.strip, columns[0]))
-        meaning, columns = cache(self._meaning(name)), columns or [("",) * len(numbers)]
+        meaning = cache(self._meaning(name))
         with suppress(InvalidEvent):
             return list(map(meaning, *columns))
         values: list[Any] = [None] * len(numbers)
@@ -102,7 +103,7 @@ class TableEvents:
             if name in LISTS:
                 names = [renamed.get(spelled(each), each) for cell in cells if cell for each in self._split(name, cell)]
                 return [*filter(None, names), *([constant] if isinstance(constant, str) else constant or [])] or None
-            cell = renamed.get(spelled(cells[0]), cells[0]) if renamed and name in self._columns else "".join(cells)
+            cell = renamed.get(spelled(cells[0]), cells[0]) if renamed and cells else "".join(cells)
             return readers.get(name, str)(cell) if cell else constant
 
         return meaning
