@@ -51,7 +51,7 @@ def test_one_of_three_brokers_lost(rig):
     ("guard", "step", "complaint"),
     [
         ("no_repeat_check", None, "count|believed|tally"),
-        ("no_position_check", "4-summed", "^(?!never happened)"),  # it garbles Redis, so any finding but a timeout
+        ("no_position_check", "4-summed", "count|believed|tally|versions|the wrong events were rejected"),
         ("no_fence", "5-committed", "versions have a gap or a repeat"),
     ],
 )
