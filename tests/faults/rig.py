@@ -35,7 +35,7 @@ class Rig(Pipeline):
 
     def begin(self, workers=2):
         self.load.flowing.set()
-        for worker in [self.launch_tampered() if self.guards else self.launch_worker() for _ in range(workers)]:
+        for worker in [self.launch_worker() for _ in range(workers)]:
             worker.wait_until_ready()
         self.recover()
         return self

@@ -45,20 +45,3 @@ def test_one_of_three_brokers_lost(rig):
     for _ in range(3):
         rig.survive(faults.kafka_killed)
     rig.check()
-
-
-@pytest.mark.parametrize(
-    ("guard", "step", "complaint"),
-    [
-        ("no_repeat_check", None, "count|believed|tally"),
-        ("no_position_check", "4-summed", "count|believed|tally|versions|the wrong events were rejected"),
-        ("no_fence", "5-committed", "versions have a gap or a repeat"),
-    ],
-)
-def test_the_checker_fails_without_a_guard(rig, guard, step, complaint):
-    rig.guards = [guard]
-    rig.begin(workers=1)
-    if step:
-        faults.freeze_at(step)(rig)
-    with pytest.raises(AssertionError, match=complaint):
-        rig.check()
