@@ -35,11 +35,17 @@ HEIGHT = 21
 
 # By row number: the two pairs that contain each atom, and the two atoms of each pair.
 ATOMS, PAIRS = slice(0, 3), slice(3, 6)
-PAIRS_OF_ATOMS = [3, 3, 4], [4, 5, 5]
-ATOMS_OF_PAIRS = [0, 0, 1], [1, 2, 2]
+PAIRS_OF_ATOMS = np.array([[3, 3, 4], [4, 5, 5]])
+ATOMS_OF_PAIRS = np.array([[0, 0, 1], [1, 2, 2]])
 
 AT_ONCE = 8192  # columns that fit the processor's cache
 _MASKS = np.array(list(MASKS.values()), np.uint8)[:, None]
+
+
+def sum_of_two(figures: Floats, rows: Integers) -> Floats:
+    """For `PAIRS_OF_ATOMS` or `ATOMS_OF_PAIRS`."""
+    both = figures.take(rows, axis=0)
+    return both[0] + both[1]  # type: ignore[no-any-return]
 
 
 def claims_to_bytes(claims: Claims) -> bytes:
@@ -86,5 +92,5 @@ def _log_commonalities(mass: Floats, doubt: float) -> Floats:
     unknown = np.round(1 - mass.sum(axis=0), 15)
     certain = unknown < SLACK
     odds = mass * (np.where(certain, 1 - doubt, 1) / np.where(certain, doubt, unknown))
-    odds[ATOMS] += odds[PAIRS_OF_ATOMS[0]] + odds[PAIRS_OF_ATOMS[1]]
+    odds[ATOMS] += sum_of_two(odds, PAIRS_OF_ATOMS)
     return np.log1p(odds)

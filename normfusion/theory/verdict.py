@@ -16,6 +16,7 @@ from normfusion.theory.evidence import (
     Claims,
     Floats,
     Integers,
+    sum_of_two,
     weigh,
 )
 from normfusion.theory.rules import SLACK, Rules
@@ -47,14 +48,14 @@ def _scaled_mass(evidence: Integers) -> Floats:
     logs -= logs[ATOMS].max(axis=0)  # in integers, before any exp, so that nothing is lost
     mass = np.exp(np.maximum(logs / SCALE, _NEGLIGIBLE))  # commonalities so far; inverted in place below
     mass[PAIRS] -= mass[6]
-    mass[ATOMS] -= mass[PAIRS_OF_ATOMS[0]] + mass[PAIRS_OF_ATOMS[1]] + mass[6]
+    mass[ATOMS] -= sum_of_two(mass, PAIRS_OF_ATOMS) + mass[6]
     return np.maximum(mass, 0, out=mass)
 
 
 def intervals(mass: Floats) -> tuple[Floats, Floats]:
     """Belief and plausibility of each status (Definitions 6 and 7)."""
     belief = mass[:6].copy()
-    belief[PAIRS] += mass[ATOMS_OF_PAIRS[0]] + mass[ATOMS_OF_PAIRS[1]]
+    belief[PAIRS] += sum_of_two(mass, ATOMS_OF_PAIRS)
     return belief, np.maximum(1 - belief[::-1], belief)
 
 
