@@ -14,7 +14,7 @@ from xxhash import xxh3_128_hexdigest
 from normfusion.clock import Clock
 from normfusion.fields import MAX_RECORD_BYTES
 from normfusion.fold.route import Routing
-from normfusion.fold.rows import Rows
+from normfusion.fold.rows import Rows, firsts_of
 from normfusion.fold.texts import decoded
 from normfusion.settings import Settings
 from normfusion.theory.evidence import Integers
@@ -33,7 +33,7 @@ class Admitted:
 
     def first_rows(self) -> Integers:
         """Each valid record's first row."""
-        return np.flatnonzero(np.diff(self.rows.offset, prepend=-1))
+        return firsts_of(self.rows.offset)
 
     def valid_ids(self) -> list[str]:
         return decoded(self.rows.id[self.first_rows()])

@@ -17,7 +17,7 @@ KINDS: dict[str, type[Event]] = {
 }
 
 
-def parse(record: bytes | None) -> Event:
+def parse(record: bytes) -> Event:
     if not record:
         raise InvalidEvent("record: has no value")
     if len(record) > MAX_RECORD_BYTES:

@@ -8,7 +8,9 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
+from itertools import chain
 
+import numpy as np
 from aiokafka import TopicPartition
 
 from normfusion.errors import Halted
@@ -38,16 +40,17 @@ class _Piece:
     """Records to route at once."""
 
     records: list[Record] = field(default_factory=list)
+    values: list[bytes] = field(default_factory=list)
     partitions: list[int] = field(default_factory=list)
 
     def routed(self, routing: Routing) -> Iterator[dict[int, str]]:
         """Yield the errors. Rows get their place in Kafka, and their record's timestamp if they have no time."""
         partitions, offsets = integers(self.partitions), integers([record.offset for record in self.records])
-        for rows, errors in routing.route([record.value for record in self.records], self._make_id):
+        for rows, errors in routing.route(self.values, self._make_id):
             index, timeless = rows.offset, rows.time == NO_TIME
             rows.partition, rows.offset = partitions[index], offsets[index]
-            timestamps = integers([self.records[each].timestamp for each in index[timeless].tolist()])
-            rows.time[timeless] = timestamps.clip(0, LATEST_MS)
+            if timestamps := [self.records[each].timestamp for each in index[timeless].tolist()]:
+                rows.time[timeless] = np.clip(timestamps, 0, LATEST_MS)
             yield errors
 
     def _make_id(self, index: int) -> str:
@@ -143,18 +146,15 @@ def _pieces(fetched: dict[TopicPartition, list[Batch]]) -> Iterator[_Piece]:
     """Small batches are joined, and no more than one piece is decompressed at a time."""
     piece, size = _Piece(), 0
     for partition, batches in fetched.items():
-        for batch in batches:
-            piece.records += (records := batch.records())
+        for records in chain.from_iterable(map(Batch.parts, batches)):
+            piece.records += records
+            piece.values += (values := [record.value or b"" for record in records])
             piece.partitions += [partition.partition] * len(records)
-            if len(piece.records) >= _PIECE_RECORDS or (size := size + _size(records)) >= _PIECE_BYTES:
+            if len(piece.records) >= _PIECE_RECORDS or (size := size + sum(map(len, values))) >= _PIECE_BYTES:
                 yield piece
                 piece, size = _Piece(), 0
     if piece.records:
         yield piece
-
-
-def _size(records: list[Record]) -> int:
-    return sum([len(record.value or b"") for record in records])
 
 
 def _lost_input(error: OutOfRange) -> Halted:

@@ -7,11 +7,13 @@ refuse, and word every error.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from normfusion import fields
 from normfusion.errors import InvalidEvent
@@ -23,11 +25,13 @@ PLACE = ("population", "behavior", "context")
 
 _QUICK_BYTES = 2048  # a longer record may expand a lot, so a model must check its reach
 _STATEMENTS_AT_ONCE = 1024  # their objects stay in the processor's cache while they are turned into columns
+# Of the fields, as in the contract. msgspec finds a field soonest if it is the one that it expects next.
+_ORDER = ("type", "id", "speaker", *PLACE, "status", "answers", "mass", "reliability", "discourse", "time", "meta")
 
 
 def _struct(model: type[Event], **options: Any) -> Any:
     types, members = get_type_hints(model, include_extras=True), []
-    for name, each in model.model_fields.items():
+    for name, each in sorted(model.model_fields.items(), key=lambda each: _ORDER.index(each[0])):
         default = msgspec.NODEFAULT if each.is_required() else Raw(b"null") if name in PLACE else each.default
         if name != options.get("tag_field"):
             members.append((name, Raw if name in PLACE else types[name], default))
@@ -39,6 +43,7 @@ if TYPE_CHECKING:
 else:
     Statement = _struct(Testimony)
 
+_encode = msgspec.json.Encoder().encode
 _testimony = msgspec.json.Decoder(Statement).decode
 _other = msgspec.json.Decoder(
     _struct(Retraction, tag_field="type", tag="retraction") | _struct(Endorsement, tag_field="type", tag="endorsement")
@@ -59,39 +64,46 @@ class Decoded:
     errors: dict[int, str] = field(default_factory=dict)
 
 
-def decode(records: Sequence[bytes | None], first: int, end: int) -> Decoded:
+def decode(records: Sequence[bytes], first: int, end: int) -> Decoded:
     """From `first`, as far as makes one piece."""
-    piece = Decoded(first, min(end, first + _STATEMENTS_AT_ONCE))
-    statements = piece.statements
-    for index, record in enumerate(records[first : piece.end], first):
-        if not record or len(record) > _QUICK_BYTES:
-            if index == first:
-                return judge(records, index)
-            piece.end = index
-            break
+    short = _while_short(records[first : min(end, first + _STATEMENTS_AT_ONCE)])
+    if not short:
+        return judge(records, first)
+    piece, unread = Decoded(first, first + len(short)), iter(short)
+    while len(piece.statements) < _STATEMENTS_AT_ONCE:
         try:
-            statements.append(_testimony(record))
+            piece.statements.extend(map(_testimony, unread))  # which keeps those before a record that it stops at
+            break
         except (ValueError, RecursionError):
-            try:
-                event = _other(record)
-                spelled_out = _statements(event.__struct_config__.tag, asdict(event))
-            except (ValueError, RecursionError):
-                alone = judge(records, index)
-                spelled_out = alone.statements
-                piece.errors |= alone.errors
-            statements += spelled_out
-            piece.counts[index] = len(spelled_out)
-            if len(statements) >= _STATEMENTS_AT_ONCE:
-                piece.end = index + 1
-                break
+            _add_other(piece, records, piece.end - length_hint(unread) - 1)
+    piece.end -= length_hint(unread)
     return piece
 
 
-def judge(records: Sequence[bytes | None], index: int) -> Decoded:
+def _while_short(records: Sequence[bytes]) -> Sequence[bytes]:
+    if max(map(len, records)) <= _QUICK_BYTES:
+        return records
+    return list(takewhile(lambda record: len(record) <= _QUICK_BYTES, records))
+
+
+def _add_other(piece: Decoded, records: Sequence[bytes], index: int) -> None:
+    """A record that is not plain testimony."""
+    try:
+        event = _other(records[index])
+        statements = _statements(event.__struct_config__.tag, asdict(event))
+    except (ValueError, RecursionError):
+        alone = judge(records, index)
+        statements = alone.statements
+        piece.errors |= alone.errors
+    piece.statements += statements
+    piece.counts[index] = len(statements)
+
+
+def judge(records: Sequence[bytes], index: int) -> Decoded:
     piece = Decoded(index, index + 1, judged=True)
     try:
         event = parse(records[index])
-        place = {name: Raw(msgspec.json.encode(getattr(event, name, "-"))) for name in PLACE}
+        place = {name: Raw(_encode(getattr(event, name, "-"))) for name in PLACE}
         piece.statements = _statements(event.type, vars(event) | place | {"meta": None})
     except InvalidEvent as error:
         piece.errors[index] = str(error)
@@ -106,5 +118,5 @@ def _statements(kind: str | None, given: dict[str, Any]) -> list[Statement]:
     yes, answers = MASKS[fields.endorsed(given.pop("status"))], given.pop("answers")
     said = {True: NAMES[yes], False: NAMES[complement(yes)], None: NAMES[UNKNOWN]}
     fields.behaviors(answers)
-    given.pop("behavior", None)
-    return [Statement(**given, behavior=msgspec.json.encode(name), status=said[each]) for name, each in answers.items()]
+    shared = Statement(**given | {"behavior": None})
+    return [replace(shared, behavior=_encode(name), status=said[each]) for name, each in answers.items()]

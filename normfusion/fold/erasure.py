@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normfusion.fold import heard
-from normfusion.fold.rows import Rows, concatenate, integers
+from normfusion.fold.rows import Rows, concatenate, firsts_of, integers
 from normfusion.theory.evidence import CLAIM, ERASURE, RETRACTION, Integers, is_testimony
 
 
@@ -63,7 +63,7 @@ class Erased:
 
 def as_one_step(erasure: Rows, news: Rows, order: Integers, change: Integers) -> tuple[Rows, Integers, Integers]:
     """Merge each frame's retractions into one step, whose cause is the erasure. It is all that the ledger keeps."""
-    firsts = np.flatnonzero(np.diff(news.frame, prepend=-1))
+    firsts = firsts_of(news.frame)
     marks = news.take(firsts)
     marks.id, marks.claim["status"] = erasure.id.repeat(len(marks)), ERASURE
     marks.speaker = marks.discourse = np.zeros(len(marks), "S1")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from normfusion.fold import heard
 from normfusion.fold.heard import Digests, Entries
-from normfusion.fold.rows import stable_order
+from normfusion.fold.rows import firsts_of, stable_order
 from normfusion.theory.evidence import MASS_FUNCTION, Integers
 
 Words = NDArray[np.void]
@@ -53,7 +53,7 @@ def bucket_of(fingerprints: NDArray[np.uint32] | Integers, buckets: int) -> Inte
 def by_bucket(words: Words, buckets: int) -> dict[int, bytes]:
     bucket = bucket_of(words["fingerprint"], buckets)
     order = stable_order(bucket, buckets)
-    firsts = np.flatnonzero(np.diff(bucket[order], prepend=-1))
+    firsts = firsts_of(bucket[order])
     packed, bounds = words.take(order).tobytes(), np.append(firsts, len(words)) * WORD.itemsize
     return dict(zip(bucket[order[firsts]].tolist(), [packed[a:b] for a, b in pairwise(bounds.tolist())], strict=True))
 

@@ -3,6 +3,7 @@
 The work goes column by column, and a rule of `fields` runs once for each distinct spelling.
 """
 
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ class Routing:
         self._pieces: list[Rows] = []
         self._size = 0
 
-    def route(self, records: Sequence[bytes | None], make_id: Callable[[int], str]) -> Iterator[Piece]:
+    def route(self, records: Sequence[bytes], make_id: Callable[[int], str]) -> Iterator[Piece]:
         """Yield each piece's rows, which the caller may amend, and the errors of the records that gave none.
 
         Records go by their index: in the errors, in `make_id`, which names a record that has no id, and in the rows'
@@ -54,7 +55,7 @@ class Routing:
         return rows
 
     def _between(
-        self, records: Sequence[bytes | None], first: int, end: int, make_id: Callable[[int], str]
+        self, records: Sequence[bytes], first: int, end: int, make_id: Callable[[int], str]
     ) -> Iterator[Piece]:
         while first < end:
             piece = decode(records, first, end)
@@ -75,7 +76,7 @@ class Routing:
         return rows, piece.errors
 
 
-def _judged(records: Sequence[bytes | None], piece: Decoded) -> Decoded:
+def _judged(records: Sequence[bytes], piece: Decoded) -> Decoded:
     whole = Decoded(piece.first, piece.end, judged=True)
     for alone in (judge(records, index) for index in range(piece.first, piece.end)):
         whole.statements += alone.statements
@@ -108,20 +109,32 @@ def _rows(piece: Decoded, places: Places, settings: Settings, make_id: Callable[
 
 def _claims(said: list[Statement], settings: Settings) -> tuple[Claims, texts.Texts]:
     """Each statement's claim and discourse."""
-    manner, manners = distinct([(each.type, each.status, each.mass is not None, each.discourse) for each in said])
-    codes = [_status_code(kind, status, has_mass) for kind, status, has_mass, _ in manners]
-    discourses = ["" if given is None else fields.name("discourse", given) for *_, given in manners]
+    discourse, given = _distinct_if_any([each.discourse for each in said])
+    discourses = ["" if each is None else fields.name("discourse", each) for each in given]
     presumed = np.array([settings.reliability.get(name, settings.default_reliability) for name in discourses])
 
     claims = np.zeros(len(said), CLAIM)
-    claims["status"] = integers(codes)[manner]
+    claims["status"] = codes = _status_codes(said)
     stated = np.fromiter([each.reliability for each in said], np.float64, len(said))  # None becomes NaN
     claims["stated"] = ~np.isnan(stated)
-    claims["reliability"] = np.where(claims["stated"], stated, presumed[manner])
+    claims["reliability"] = np.where(claims["stated"], stated, presumed[discourse])
     if MASS_FUNCTION in codes:
         masses = [fields.masses(each.mass) for each in said if each.mass is not None]
-        claims["mass"][claims["status"] == MASS_FUNCTION] = masses
-    return claims, texts.column(discourses)[manner]
+        claims["mass"][codes == MASS_FUNCTION] = masses
+    return claims, texts.column(discourses)[discourse]
+
+
+def _distinct_if_any(values: list[str | None]) -> tuple[Integers, list[str | None]]:
+    return (np.zeros(len(values), np.int64), [None]) if values.count(None) == len(values) else distinct(values)
+
+
+def _status_codes(said: list[Statement]) -> Integers:
+    """Most statements name a status and give no mass, and then the name alone tells."""
+    manner, manners = distinct(
+        [(each.mass is None and each.status) or (each.type, each.status, each.mass is not None) for each in said]
+    )
+    codes = [_status_code(None, each, False) if isinstance(each, str) else _status_code(*each) for each in manners]
+    return integers(codes)[manner]
 
 
 def _status_code(kind: str | None, status: str | None, has_mass: bool) -> int:
@@ -144,8 +157,10 @@ def _labels(field: str, given: list[Any]) -> texts.Texts:
 
 
 def _times(given: list[Any]) -> Integers:
-    if set(map(type, given)) == {int}:
-        fields.epoch_ms(min(given))
-        fields.epoch_ms(max(given))
-        return integers(given)
-    return integers([NO_TIME if time is None else fields.epoch_ms(time) for time in given])
+    try:
+        times = np.frombuffer(struct.pack(f"{len(given)}q", *given), np.int64).copy()
+    except struct.error:  # they are not all integers
+        return integers([NO_TIME if time is None else fields.epoch_ms(time) for time in given])
+    fields.epoch_ms(int(times.min(initial=fields.LATEST_MS)))
+    fields.epoch_ms(int(times.max(initial=fields.EARLIEST_MS)))
+    return times

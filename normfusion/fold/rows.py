@@ -138,6 +138,13 @@ def integers(values: Iterable[int]) -> Integers:
     return np.fromiter(values, np.int64)
 
 
+def firsts_of(numbers: Integers) -> Integers:
+    """Where each stretch of equal numbers begins."""
+    begins = np.ones(len(numbers), bool)
+    begins[1:] = numbers[1:] != numbers[:-1]
+    return begins.nonzero()[0]
+
+
 def stable_order(numbers: Integers, below: int) -> Integers:
     """numpy sorts 16-bit integers in linear time."""
     return np.argsort(numbers.astype(np.min_scalar_type(below)), kind="stable")

@@ -18,7 +18,7 @@ from normfusion.fold.documents import documents
 from normfusion.fold.erasure import Erased, as_one_step
 from normfusion.fold.flips import Flips
 from normfusion.fold.latest import Contest
-from normfusion.fold.rows import Rows, integers, stable_order
+from normfusion.fold.rows import Rows, firsts_of, integers, stable_order
 from normfusion.fold.sums import BELIEVED, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
 from normfusion.theory.evidence import COUNT, ERASURE, Claims, Integers, is_testimony, weigh
 from normfusion.theory.rules import Rules
@@ -96,7 +96,7 @@ class Run:
         by_frame = stable_order(self.rows.frame[fresh], len(self.rows.frames))
         order = fresh[by_frame]
         news = self.rows.take(order)
-        touched = news.frame[np.diff(news.frame, prepend=-1) > 0]
+        touched = news.frame[firsts_of(news.frame)]
         stored = [stored[frame] for frame in touched.tolist()]
         states = unpack_states(stored)
         news.compact()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from normfusion.errors import Halted
 from normfusion.fields import shown
 from normfusion.fold.flips import Flips
-from normfusion.fold.rows import Rows
+from normfusion.fold.rows import Rows, firsts_of
 from normfusion.theory.evidence import COUNT, HEIGHT, LOGS, WEIGHTS, Integers
 from normfusion.theory.rules import Rules
 from normfusion.theory.verdict import truths
@@ -57,12 +57,12 @@ def add_up(steps: Steps, states: Integers, rules: Rules) -> Flips:
     """Move `states`, one column for each frame, to the end of the steps. Return the flips on the way."""
     if not len(frame := steps.rows.frame):
         return Flips()
-    firsts = np.flatnonzero(np.diff(frame, prepend=-1))
+    firsts = firsts_of(frame)
     evidence = _running_sums(steps.change, firsts, states[EVIDENCE])
     _refuse_overflow(states, steps.rows.frames)
 
     after = believed_bits(evidence, rules)
-    before = np.roll(after, 1)
+    before = np.concatenate([after[:1], after[:-1]])
     before[firsts] = states[BELIEVED]
     states[BELIEVED] = after[np.append(firsts[1:], len(frame)) - 1]
 

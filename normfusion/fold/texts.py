@@ -21,9 +21,10 @@ _KEPT = np.tri(_WIDEST + 1, _WIDEST, -1, np.uint8)  # by length, ones for the by
 
 def column(texts: Sequence[str]) -> Texts:
     joined = "\0".join(texts).encode() + bytes(_WIDEST + 1)
-    ends = np.flatnonzero(np.frombuffer(joined, np.uint8)[:-_WIDEST] == 0)
-    lengths = np.diff(ends, prepend=-1) - 1
-    width = max(1, lengths.max())
+    (ends,) = (np.frombuffer(joined, np.uint8)[:-_WIDEST] == 0).nonzero()
+    lengths = ends.copy()
+    lengths[1:] -= ends[:-1] + 1
+    width = max(1, int(lengths.max()))
     if len(ends) != len(texts) or width > _WIDEST:
         return _of_bytes(list(map(encoded, texts)))
     from_each_byte = np.ndarray(ends[-1] + 1, f"S{width}", joined, strides=1)

@@ -5,8 +5,9 @@ compaction has emptied, and on a header whose name is not UTF-8. A consumer with
 """
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, dropwhile, islice
 from typing import Any, Protocol
 
 from aiokafka import TopicPartition
@@ -14,6 +15,8 @@ from aiokafka.consumer.fetcher import FetchResult
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import _DefaultRecordBatchPy
+
+_AT_ONCE = 1000  # records, which stay in the processor's cache while they are routed
 
 
 class Record(Protocol):
@@ -32,14 +35,23 @@ class Batch:
     _bytes: memoryview
     _start: int
 
-    def records(self) -> list[Record]:
+    def records(self) -> Iterator[Record]:
+        return chain.from_iterable(self.parts())
+
+    def parts(self) -> Iterator[list[Record]]:
         try:
-            records: list[Any] = list(self._raw)
+            yield from self._parts(self._raw)
         except UnicodeDecodeError:
             lenient = iter(_DefaultRecordBatchPy(self._bytes))
             lenient._buffer = _Lenient(lenient._buffer)
-            records = list(lenient)
-        return records if self._raw.base_offset >= self._start else [r for r in records if r.offset >= self._start]
+            yield from self._parts(lenient)
+
+    def _parts(self, records: Iterable[Any]) -> Iterator[list[Record]]:
+        """`chain` lets go of the batch at its end, since aiokafka's raises if it is asked again."""
+        unread = dropwhile(lambda record: record.offset < self._start, chain(records))
+        while part := list(islice(unread, _AT_ONCE)):
+            self._start = part[-1].offset + 1
+            yield part
 
 
 class _Lenient(bytearray):

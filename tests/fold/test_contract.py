@@ -48,7 +48,7 @@ def test_frame_keys(names, key):
 @pytest.mark.parametrize("case", BAD_INPUT)
 def test_bad_input_names_its_field_and_cause_and_costs_no_neighbour(case):
     record, field, cause = BAD_INPUT[case]
-    rows, errors = routed([encoded(said("a")), record, encoded(said("b"))])
+    rows, errors = routed([encoded(said("a")), record or b"", encoded(said("b"))])
     ((index, error),) = errors.items()
     assert index == 1 and error.startswith(field) and cause in error and len(error) < 300, error
     assert rows.places() == [("flarps|wearing shoes|", id) for id in "ab"]

@@ -176,11 +176,11 @@ async def test_sending_before_any_worker(idle):
 def test_a_header_whose_name_is_not_utf8_costs_no_record(idle, compression):
     idle.start_worker()
     producer = Producer(idle.kafka | {"linger.ms": 1000, "compression.type": compression})
-    for batch in range(3):
-        for number, name in enumerate([b"plain", b"caf\xe9", b"plain"]):
+    for batch, before in enumerate([0, 1, 1500]):  # a long batch is read in parts
+        for number, name in enumerate([b"plain"] * before + [b"caf\xe9", b"plain"]):
             producer.produce(
                 idle.topic("testimony"), encoded(said(f"{batch}-{number}")), None, 0, headers=[(name, b"")]
             )
         assert producer.flush(30) == 0
     idle.settle()
-    assert [each["count"] for each in idle.documents().values()] == [9] and not idle.rejections()
+    assert [each["count"] for each in idle.documents().values()] == [1507] and not idle.rejections()
