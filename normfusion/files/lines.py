@@ -4,6 +4,8 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BufferedIOBase
+from itertools import chain
+from typing import Self
 
 from normfusion.fields import MAX_RECORD_BYTES
 
@@ -17,6 +19,14 @@ class Lines:
     """Each record's line or row, from 1."""
     faults: Sequence[tuple[int, str]] = ()
     """What is wrong with those that gave no record."""
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(
+            list(chain.from_iterable(each.records for each in parts)),
+            list(chain.from_iterable(each.numbers for each in parts)),
+            list(chain.from_iterable(each.faults for each in parts)),
+        )
 
 
 def read_lines(stream: BufferedIOBase) -> Iterator[Lines]:

@@ -20,7 +20,7 @@ from normfusion.files.lines import Lines
 from normfusion.files.mapping import FIELDS, LISTS, SKIP, Answer, Mapping, Question, spelled
 from normfusion.files.tables import Row, Score, Table
 
-_CELLS_AT_ONCE = 80_000
+_PAGES, _PAGE_CELLS = 10, 8000  # in a batch, and in a page, which stays in the processor's cache
 _NUMBERED = re.compile(rf"({'|'.join(LISTS)})[ .]?\d+")
 
 
@@ -39,16 +39,23 @@ class TableEvents:
         self._questions = [(_place(table.header, name), each) for name, each in mapping.questions.items()]
         self._times = Times(mapping.dates, mapping.timezone)
         self._anonymous: Counter[str] = Counter()
+        self._meanings: dict[str, Callable[..., Any]] = {}
         self._fields = list({**self._columns, **mapping.constants})
         is_plain = not (mapping.questions or mapping.answers or {"type", "answers"}.intersection(self._fields))
         self._plain = msgspec.defstruct("Plain", self._fields, gc=False) if is_plain else None
         """For a table whose rows are testimony as they stand, which need no dictionary each."""
 
     def __iter__(self) -> Iterator[Lines]:
-        while rows := list(islice(self._table.rows, max(1, _CELLS_AT_ONCE // len(self._table.header)))):
-            yield self._batch(rows)
+        """The first batch is worked on as one page, since a date far down may tell how to read those above it."""
+        height = max(1, _PAGE_CELLS // len(self._table.header))
+        if first := list(islice(self._table.rows, _PAGES * height)):
+            yield self._page(first)
+        pages = map(self._page, iter(lambda: list(islice(self._table.rows, height)), []))
+        while some := list(islice(pages, _PAGES)):
+            yield Lines.joined(some)
+            self._meanings.clear()
 
-    def _batch(self, rows: list[Row]) -> Lines:
+    def _page(self, rows: list[Row]) -> Lines:
         """Column by column, so that each distinct cell is worked out once."""
         width, errors = len(self._table.header), dict[int, str]()
         numbers, table = map(list, zip(*rows, strict=True))
@@ -80,7 +87,7 @@ class TableEvents:
                 return list(map(int, columns[0]))
         if name == "time":
             self._times.learn(map(str.strip, columns[0]))
-        meaning = cache(self._meaning(name))
+        meaning = self._meanings[name] = self._meanings.get(name) or cache(self._meaning(name))
         with suppress(InvalidEvent):
             return list(map(meaning, *columns))
         values: list[Any] = [None] * len(numbers)
