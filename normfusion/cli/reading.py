@@ -3,18 +3,23 @@
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from io import BufferedReader
 from typing import Any
 
 import click
 
 from normfusion.cli.output import note
+from normfusion.files.ahead import ahead
 from normfusion.files.lines import Lines
 from normfusion.files.mapping import Mapping
 from normfusion.files.opening import DataFile
 from normfusion.fold.flips import Flips
 from normfusion.fold.memory import MemoryFold
 from normfusion.intake import Admitted, Intake
+
+Piece = tuple[Lines, Admitted]
+"""Some lines, and what was admitted of some of them."""
 
 _LONG_BYTES = 8 << 20
 
@@ -27,33 +32,46 @@ def data_file(stream: BufferedReader, how: dict[str, Any]) -> DataFile:
 
 
 class EventFile:
+    """A second process does about half of a long file's work: it reads a table, or checks JSON for the fold."""
+
     def __init__(self, stream: BufferedReader, how: dict[str, Any]) -> None:
         self._stream, self._file = stream, data_file(stream, how)
+        self._size = os.fstat(stream.fileno()).st_size
+        self._in_parallel = self._size >= _LONG_BYTES and stream is not sys.stdin.buffer
+        self._is_table = self._file.unit == "row"
         self.repeatable = stream.seekable()
         """A file is the same each time that it is read. A pipe's lines are new."""
         self.accepted = self.rejected = 0
 
-    def admit(self, intake: Intake) -> Iterator[tuple[Lines, Admitted]]:
-        size = os.fstat(self._stream.fileno()).st_size
-        hidden = size < _LONG_BYTES or not sys.stderr.isatty()
-        with click.progressbar(length=size, label="Reading", file=sys.stderr, hidden=hidden) as progress:
-            for lines in self._file.events():
-                pieces, faults = intake.admit(lines.records), list(lines.faults)
-                for admitted in pieces:
-                    faults += [(lines.numbers[index], error) for index, error in admitted.errors.items()]
-                    self.accepted += len(admitted.first_rows())
-                    self._report(faults)
-                    yield lines, admitted
-                self._report(faults)
-                if not hidden:
-                    progress.update(self._stream.tell() - progress.pos)
+    def admit(self, intake: Intake) -> Iterator[Piece]:
+        return self._counted(self._pieces(intake))
 
     def fold_into(self, memory: MemoryFold, intake: Intake) -> Iterator[Flips]:
-        for lines, admitted in self.admit(intake):
+        pieces = self._pieces(intake)
+        if self._in_parallel and not self._is_table:
+            pieces = ahead((replace(lines, records=[]), admitted) for lines, admitted in pieces)
+        for lines, admitted in self._counted(pieces):
             flips, conflicts = memory.hear(admitted.rows)
             errors = {each.index: each.error for each in conflicts}
             self.reject_accepted([(lines.numbers[index], error) for index, error in errors.items()])
             yield flips
+
+    def _pieces(self, intake: Intake) -> Iterator[Piece]:
+        batches = self._file.events()
+        for lines in ahead(batches) if self._in_parallel and self._is_table else batches:
+            for admitted in intake.admit(lines.records):
+                yield lines, admitted
+                lines.faults = ()  # they go with the first piece alone
+
+    def _counted(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        hidden = self._size < _LONG_BYTES or not sys.stderr.isatty()
+        with click.progressbar(length=self._size, label="Reading", file=sys.stderr, hidden=hidden) as progress:
+            for lines, admitted in pieces:
+                self.accepted += len(admitted.first_rows())
+                self._report([*lines.faults, *((lines.numbers[at], error) for at, error in admitted.errors.items())])
+                yield lines, admitted
+                if not hidden:
+                    progress.update(os.lseek(self._stream.fileno(), 0, os.SEEK_CUR) - progress.pos)
 
     def reject_accepted(self, faults: list[tuple[int, str]]) -> None:
         self.accepted -= len(faults)
@@ -64,7 +82,6 @@ class EventFile:
             sys.stderr.write("\r\x1b[K" if sys.stderr.isatty() else "")  # over the progress bar
             note(f"{self._file.name}, {self._file.unit} {number}: {error}")
             self.rejected += 1
-        faults.clear()
 
     def finish(self, summary: str) -> None:
         """Print the summary, and exit with 1 if anything was rejected."""
