@@ -66,9 +66,9 @@ class Decoded:
 
 def decode(records: Sequence[bytes], first: int, end: int) -> Decoded:
     """From `first`, as far as makes one piece."""
-    short = _while_short(records[first : min(end, first + _STATEMENTS_AT_ONCE)])
-    if not short:
+    if len(records[first]) > _QUICK_BYTES:
         return judge(records, first)
+    short = _while_short(records[first : min(end, first + _STATEMENTS_AT_ONCE)])
     piece, unread = Decoded(first, first + len(short)), iter(short)
     while len(piece.statements) < _STATEMENTS_AT_ONCE:
         try:
