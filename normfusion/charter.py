@@ -9,8 +9,10 @@ from normfusion.errors import Halted
 from normfusion.settings import Settings
 from normfusion.theory.rules import Rules
 
-FORMAT = 1
+FORMAT = 2
 """The version of everything stored: the record's blocks and the private keys in Redis."""
+
+_IMPLIED_BY_FORMAT_1 = {"doubt_rule": "paper"}
 
 
 class Charter(Rules, frozen=True):
@@ -23,20 +25,25 @@ class Charter(Rules, frozen=True):
 
     @classmethod
     def read(cls, stored: bytes, where: str) -> "Charter":
+        """Read any format up to ours."""
         try:
-            if (found := json.loads(stored)["format"]) > FORMAT:
+            if (found := (given := json.loads(stored))["format"]) > FORMAT:
                 raise Halted(f"{where} is in format {found}, and this normfusion reads format {FORMAT}: upgrade it")
-            return cls.model_validate_json(stored)
+            return cls.model_validate(given | (_IMPLIED_BY_FORMAT_1 if found == 1 else {}))
         except (ValueError, LookupError, TypeError):
             raise Halted(f"{where} holds data that is not normfusion's: use another NORMFUSION_NAMESPACE") from None
 
+    def stored(self) -> bytes:
+        """It is written in our format, whatever it was read from, so that older workers stop."""
+        return self.model_copy(update={"format": FORMAT}).model_dump_json().encode()
+
     def check(self, settings: Settings) -> None:
-        """Refuse settings that would give other results."""
-        given = vars(settings.rules) | {"partitions": settings.partitions or self.partitions}
+        """Refuse settings that would give other results. One that was not given means "as stored"."""
+        given = settings.model_dump(include={*Rules.model_fields, "partitions"}, exclude_unset=True, exclude_none=True)
         if differing := [name for name, value in given.items() if value != getattr(self, name)]:
             ours = ", ".join(f"{name}={given[name]}" for name in differing)
             stored = " ".join(f"NORMFUSION_{name.upper()}={getattr(self, name)}" for name in differing)
             raise Halted(
                 f"this worker's settings ({ours}) differ from those stored: "
-                f"set {stored}, or export into a new namespace to change them"
+                f"set {stored} or leave them unset, or export into a new namespace to change them"
             )

@@ -1,5 +1,6 @@
 """What can go wrong, sorted by what to do about it. Every message is one line that a person can act on."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -8,6 +9,9 @@ if TYPE_CHECKING:
 
 class NormfusionError(Exception):
     """The base of every error that normfusion raises on purpose."""
+
+    ids: Sequence[str] = ()
+    """After a failed `send` or `wait`, these are the ids of the events that may have counted. No others have."""
 
 
 class InvalidEvent(NormfusionError, ValueError):
@@ -24,6 +28,15 @@ class Unavailable(NormfusionError):
     def __init__(self, server: str, message: str) -> None:
         super().__init__(message)
         self.server = server
+
+    def after_sending(self, ids: Sequence[str]) -> "Unavailable":
+        """Return this error, saying that the events with these ids may have counted."""
+        if not ids:
+            return self
+        events = f"the event {ids[0]!r}" if len(ids) == 1 else f"the {len(ids):,} events from {ids[0]!r} to {ids[-1]!r}"
+        error = Unavailable(self.server, f"{self}; {events} may have counted, so send again under the same ids")
+        error.ids = ids
+        return error
 
 
 class Halted(NormfusionError):

@@ -28,6 +28,10 @@ Answers = Annotated[
     dict[Text, Annotated[bool, Strict()] | None],
     Field(description="an object of behaviors, each with true, false or null"),
 ]
+Sequence = Annotated[
+    Annotated[Integer, Field(ge=0, le=fields.MAX_SEQUENCE), Meta(ge=0, le=fields.MAX_SEQUENCE)] | None,
+    Field(description="a whole number below 2^48"),
+]
 Time = Annotated[
     Integer | Annotated[float, Strict()] | Text | None,
     BeforeValidator(lambda value: value.isoformat() if isinstance(value, datetime) else value),
@@ -86,6 +90,7 @@ class Testimony(_Placed, frozen=True):
     mass: Mass = None
     reliability: Reliability = None
     discourse: OptionalName = None
+    sequence: Sequence = None
 
     def _behaviors(self) -> list[str]:
         return [fields.name("behavior", self.behavior)]
@@ -106,6 +111,7 @@ class Endorsement(_Placed, frozen=True):
     answers: Answers
     reliability: Reliability = None
     discourse: OptionalName = None
+    sequence: Sequence = None
 
     def _behaviors(self) -> list[str]:
         return fields.behaviors(self.answers)
@@ -128,14 +134,24 @@ class Retraction(_Placed, frozen=True):
 
 
 class Erasure(_Event, frozen=True):
-    """Withdraws all that a speaker said up to `time`, in every frame, even what arrives later."""
+    """Withdraws what a speaker said, in every frame: all up to `time` or, without one, all that was sent before it."""
 
     type: Literal["erasure"] = "erasure"
     id: OptionalId = None
     speaker: Id
 
 
-Event = Testimony | Endorsement | Retraction | Erasure
+class Tombstone(_Event, frozen=True):
+    """What an erasure leaves, as `export` writes it, so that late copies stay erased. It withdraws nothing itself.
+
+    With a `time`, the digest is that of a speaker who is erased up to then. Without, it is that of an erased id.
+    """
+
+    type: Literal["tombstone"] = "tombstone"
+    digest: Name
+
+
+Event = Testimony | Endorsement | Retraction | Erasure | Tombstone
 
 
 _RULES: list[tuple[str, Any]] = [
@@ -147,5 +163,6 @@ _RULES: list[tuple[str, Any]] = [
     ("mass", fields.masses),
     ("discourse", lambda value: fields.name("discourse", value)),
     ("time", fields.epoch_ms),
+    ("digest", fields.digest),
     ("meta", fields.meta),
 ]

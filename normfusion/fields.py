@@ -5,6 +5,8 @@ The event models and the batch path both call these, so they cannot disagree.
 """
 
 import math
+import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -16,11 +18,17 @@ from normfusion.theory.rules import SLACK
 from normfusion.theory.statuses import MASKS, STATUSES
 
 MAX_RECORD_BYTES = 256 * 1024
+MAX_EXPORTED_BYTES = 850_000
+"""This holds for a record that is just as `export` writes it. Canonical names can be longer than those sent."""
 MAX_NAME = 2000
 MAX_CONDITIONS = 64
 MAX_FRAMES = 10_000
 MAX_KEY_CHARACTERS = 32_000_000  # over all the frames of one event
 MAX_META_DEPTH = 32
+MAX_SEQUENCE = 2**48 - 1
+MAX_AHEAD_MS = 86_400_000
+MAX_AHEAD_OFFLINE_MS = 366 * MAX_AHEAD_MS
+"""No later correction can come to a file that is folded alone, so there only a wrong year or unit is refused."""
 
 SYNONYMS = {
     "required": "obligatory",
@@ -129,6 +137,26 @@ def epoch_ms(value: float | str | datetime) -> int:
     if not _YEAR_1_MS <= (since := (moment - EPOCH) // _MILLISECOND) <= LATEST_MS:
         raise InvalidEvent(f"time: {shown(value)} is outside the years 1 to 9999")
     return since
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def not_ahead(moment: int, most_ms: int) -> None:
+    """Refuse a time that would beat every later correction."""
+    if moment > now_ms() + most_ms:
+        when, limit = (
+            f"{EPOCH + moment * _MILLISECOND:%Y-%m-%d %H:%M} UTC",
+            "day" if most_ms == MAX_AHEAD_MS else "year",
+        )
+        raise InvalidEvent(f"time: {when} is more than a {limit} in the future; check its year, its unit and the clock")
+
+
+def digest(value: str) -> bytes:
+    if not re.fullmatch("[0-9a-f]{32}", value):
+        raise InvalidEvent(f"digest: {shown(value)} is not 32 hexadecimal digits, as `normfusion export` writes them")
+    return bytes.fromhex(value)
 
 
 def meta(value: object, depth: int = 0) -> None:

@@ -1,13 +1,12 @@
 """Canonical names, and the key that a frame goes by everywhere."""
 
-import re
 import zlib
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from unicodedata import normalize
 
-_PREDICATE = re.compile(r"\w+\(.*\)")
-_SPACED_PUNCTUATION = re.compile(r" ?([(),]) ?")
+from normfusion.predicates import spaced_alike
+
 _LONGEST_CACHED = 100
 
 
@@ -17,10 +16,7 @@ def canonical(name: str) -> str:
 
 
 def _canonical(name: str) -> str:
-    spaced = " ".join(normalize("NFKC", normalize("NFKC", name).casefold()).split())
-    if spaced.endswith(")") and _PREDICATE.fullmatch(spaced):
-        return _SPACED_PUNCTUATION.sub(r"\1", spaced).replace(",", ", ")
-    return spaced
+    return spaced_alike(" ".join(normalize("NFKC", normalize("NFKC", name).casefold()).split()))
 
 
 _cached = lru_cache(1 << 16)(_canonical)

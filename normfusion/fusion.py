@@ -12,7 +12,7 @@ from normfusion.errors import InvalidEvent
 from normfusion.theory import verdict
 from normfusion.theory.consensus import consensus
 from normfusion.theory.evidence import CLAIM, COUNT, HEIGHT, MASS_FUNCTION, Floats, Integers, total
-from normfusion.theory.rules import Rules
+from normfusion.theory.rules import DoubtRule, Rules
 from normfusion.theory.statuses import MASKS, STATUSES, Status
 
 _Claim = tuple[int, bool, float, tuple[float, ...]]
@@ -28,8 +28,10 @@ class Evidence:
     It follows the pipeline's rules: the order does not matter, an id counts once, and a retracted id stays retracted.
     """
 
-    def __init__(self, *, threshold: float = 0.9, doubt: float = 0.1, quorum: int = 1) -> None:
-        self.rules = Rules(threshold=threshold, doubt=doubt, quorum=quorum)
+    def __init__(
+        self, *, threshold: float = 0.9, doubt: float = 0.1, doubt_rule: DoubtRule = "floor", quorum: int = 1
+    ) -> None:
+        self.rules = Rules(threshold=threshold, doubt=doubt, doubt_rule=doubt_rule, quorum=quorum)
         self._heard: dict[Hashable, _Claim | _Batch] = {}
         self._retracted: set[Hashable] = set()
         self._sum = np.zeros((HEIGHT, 1), np.int64)
@@ -56,7 +58,7 @@ class Evidence:
         claims["status"], claims["reliability"] = np.frombuffer(bytes(map(_mask, statuses)), np.uint8), reliabilities
         for share in claims["reliability"].min(initial=1), claims["reliability"].max(initial=0):
             _check_share("reliability", float(share))
-        return self._hear(id, tuple(total(claims, self.rules.doubt)[:, 0].tolist()))
+        return self._hear(id, tuple(total(claims, self.rules)[:, 0].tolist()))
 
     def retract(self, id: Hashable) -> None:
         """Undo a testimony exactly, whether it has been heard yet or not."""
@@ -104,7 +106,7 @@ class Evidence:
     def _weighed(self, said: list[_Claim | _Batch]) -> Integers:
         repeats = Counter(said)
         claims = [each for each in repeats if len(each) != HEIGHT]
-        evidence = total(np.array(claims, CLAIM), self.rules.doubt, np.array([repeats[each] for each in claims]))
+        evidence = total(np.array(claims, CLAIM), self.rules, np.array([repeats[each] for each in claims]))
         for batch in repeats.keys() - claims:
             evidence[:, 0] += np.array(batch) * repeats[batch]
         return evidence
@@ -113,7 +115,7 @@ class Evidence:
 def fuse(first: Evidence, *others: Evidence) -> Evidence:
     """A new body: the union of these. Testimony that they share counts once, and every retraction holds."""
     if any(other.rules != first.rules for other in others):
-        raise ValueError("bodies of evidence with different thresholds, doubts or quorums cannot be fused")
+        raise ValueError("bodies of evidence with different thresholds, doubts, doubt rules or quorums cannot be fused")
     union = Evidence(**first.rules.model_dump(exclude={"policy"}))
     for body in (first, *others):
         union._retracted |= body._retracted

@@ -1,6 +1,5 @@
-"""Events that do not come from Kafka: settles the id and the time that a record's place there would give."""
+"""Events that do not come from Kafka: validates them, and gives an id to each that has none."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,13 +10,12 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
-from normfusion.clock import Clock
-from normfusion.fields import MAX_RECORD_BYTES
+from normfusion.fields import MAX_AHEAD_MS, MAX_AHEAD_OFFLINE_MS, MAX_RECORD_BYTES
 from normfusion.fold.route import Routing
 from normfusion.fold.rows import Rows, firsts_of
 from normfusion.fold.texts import decoded
 from normfusion.settings import Settings
-from normfusion.theory.evidence import Integers
+from normfusion.theory.evidence import ERASURE, Integers
 
 
 @dataclass(slots=True)
@@ -28,8 +26,6 @@ class Admitted:
     errors: dict[int, str]
     ids: dict[int, str]
     """Of the records that had none."""
-    times: dict[int, int]
-    """Of the records that had none."""
 
     def first_rows(self) -> Integers:
         """Each valid record's first row."""
@@ -38,24 +34,29 @@ class Admitted:
     def valid_ids(self) -> list[str]:
         return decoded(self.rows.id[self.first_rows()])
 
+    def undated_erasures(self) -> list[int]:
+        """Return their places among the valid records."""
+        firsts = self.first_rows()
+        found = (self.rows.claim["status"][firsts] == ERASURE) & self.rows.source["undated"][firsts]
+        places: list[int] = np.flatnonzero(found).tolist()
+        return places
+
     def valid(self) -> list[int]:
         indexes: list[int] = self.rows.offset[self.first_rows()].tolist()
         return indexes
 
 
 class Intake:
-    """Events without a time are ordered as they were given, across calls."""
-
-    def __init__(self, settings: Settings, *, repeatable: bool = False, lead: float = math.inf) -> None:
+    def __init__(self, settings: Settings, *, repeatable: bool = False, offline: bool = False) -> None:
         """With `repeatable`, the same input gets the same ids again, so that a file sent twice counts once."""
         self._settings, self._repeatable = settings, repeatable
         self._routing: Routing | None = None  # kept between calls for the frames that it knows, if a call ends well
+        self._ahead_ms = MAX_AHEAD_OFFLINE_MS if offline else MAX_AHEAD_MS
         self._occurrences: Counter[str] = Counter()
-        self._clock = Clock(lead)
 
     def admit(self, records: Sequence[bytes]) -> Iterator[Admitted]:
         make_id = cache(lambda index: self._make_id(records[index]))  # `route` may ask twice
-        routing, self._routing = self._routing or Routing(self._settings), None
+        routing, self._routing = self._routing or Routing(self._settings, self._ahead_ms), None
         ids, errors = dict[int, str](), dict[int, str]()
         for _, refused in routing.route(records, lambda index: ids.setdefault(index, make_id(index))):
             errors |= refused
@@ -71,7 +72,7 @@ class Intake:
         if overfull := [index for index in longest if len(with_id(records[index], ids[index])) > MAX_RECORD_BYTES]:
             errors |= dict.fromkeys(overfull, f"record: with an id, is over the limit of {MAX_RECORD_BYTES >> 10} KiB")
             rows = rows.take(np.flatnonzero(~np.isin(rows.offset, overfull)))
-        return Admitted(rows, errors, ids, self._clock.stamp(rows))
+        return Admitted(rows, errors, ids)
 
     def _make_id(self, record: bytes) -> str:
         if not self._repeatable:

@@ -2,25 +2,27 @@
 
 from difflib import get_close_matches
 
+import msgspec
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, from_json
 
 from normfusion.errors import InvalidEvent
-from normfusion.events import Endorsement, Erasure, Event, Retraction, Testimony
-from normfusion.fields import MAX_RECORD_BYTES, shown
+from normfusion.events import Endorsement, Erasure, Event, Retraction, Testimony, Tombstone
+from normfusion.fields import MAX_EXPORTED_BYTES, MAX_RECORD_BYTES, shown
 
 KINDS: dict[str, type[Event]] = {
     "testimony": Testimony,
     "endorsement": Endorsement,
     "retraction": Retraction,
     "erasure": Erasure,
+    "tombstone": Tombstone,
 }
 
 
 def parse(record: bytes) -> Event:
     if not record:
         raise InvalidEvent("record: has no value")
-    if len(record) > MAX_RECORD_BYTES:
+    if len(record) > MAX_RECORD_BYTES and not _is_exported(record):
         raise InvalidEvent(f"record: is over the limit of {MAX_RECORD_BYTES // 1024} KiB")
     try:
         given = from_json(record.decode())
@@ -42,6 +44,16 @@ def parse(record: bytes) -> Event:
         # A misspelt field is also a missing one, and the misspelling says more.
         fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
         raise InvalidEvent(_worded(fault, KINDS[kind])) from None
+
+
+def _is_exported(record: bytes) -> bool:
+    """Tell whether the record is on one frame, with no `meta` and no padding, so that only its names make it long."""
+    try:
+        given = msgspec.json.decode(record, type=dict) if len(record) <= MAX_EXPORTED_BYTES else {}
+    except (ValueError, RecursionError):
+        return False
+    is_plain = isinstance(given.get("population"), str) and not given.keys() & {"meta", "answers"}
+    return is_plain and msgspec.json.encode(given) == record
 
 
 def _worded(fault: ErrorDetails, model: type[Event]) -> str:

@@ -36,15 +36,17 @@ def _panel(axes: Axes, history: History) -> None:
     axes.axhline(history.threshold, color="gray", linestyle=":", label="threshold")
     if history.share is not None:
         axes.plot(counts[-1], history.share, "o", color="black", clip_on=False, label="share who said yes")
-    _, behavior, context = split_key(history.frame)
-    axes.set_title(f"{_label(behavior, context)}\n{history.status}?", fontsize=10, parse_math=False)
+    population, behavior, context = split_key(history.frame)
+    axes.set_title(
+        f"{_label(behavior, context)}\n{_label(population)}: {history.status}?", fontsize=10, parse_math=False
+    )
     axes.set(xlabel="testimonies", xlim=(0, max(1, counts[-1])), ylim=(-0.02, 1.02))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
 def plot_frames(frames: Sequence[Frame], status: Status | None = None) -> Figure:
     """A row for each frame, with both intervals of one status: by default its own leading one."""
-    figure = Figure((10, 0.5 * len(frames) + 1.5), layout="constrained")
+    figure = Figure((10, 0.6 * len(frames) + 1.5), layout="constrained")
     axes = figure.add_subplot()
     statuses = [status or leading(frame) for frame in frames]
     for shift, name, color, marker in (-0.15, "intervals", _VERDICT, "D"), (0.15, "consensus", _CONSENSUS, "o"):
@@ -55,15 +57,26 @@ def plot_frames(frames: Sequence[Frame], status: Status | None = None) -> Figure
             xerr=[(high - low) / 2 for low, high in bounds],
             fmt=marker, color=color, capsize=3, markersize=4, label="verdict" if name == "intervals" else name,
         )  # fmt: skip
-    labels = [f"{_label(f.behavior, f.context)}\n{s}? n = {f.count:,}" for f, s in zip(frames, statuses, strict=True)]
+    title, names = _what_is_shared(frames)
+    labels = [f"{name}\n{s}? n = {f.count:,}" for name, f, s in zip(names, frames, statuses, strict=True)]
     axes.set_yticks(range(len(frames)), labels, fontsize=9, parse_math=False)
     axes.set(xlim=(-0.02, 1.02), ylim=(len(frames) - 0.5, -0.5), xlabel="belief to plausibility")
-    axes.set_title(_label(frames[0].population, []), parse_math=False)
+    axes.set_title(title, parse_math=False)
     axes.grid(axis="x", alpha=0.3)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 
-def _label(name: str, context: list[str]) -> str:
+def _what_is_shared(frames: Sequence[Frame]) -> tuple[str, list[str]]:
+    """Return a title that holds for every frame, and for each frame the names that set it apart."""
+    populations, norms = [_label(each.population) for each in frames], [_label(f.behavior, f.context) for f in frames]
+    if len({each.population for each in frames}) == 1:
+        return populations[0], norms
+    if len({(each.behavior, *each.context) for each in frames}) == 1:
+        return norms[0], populations
+    return "", [f"{population}\n{norm}" for population, norm in zip(populations, norms, strict=True)]
+
+
+def _label(name: str, context: Sequence[str] = ()) -> str:
     text = printable(f"{name} ({', '.join(context)})" if context else name)
     return text if len(text) <= 64 else text[:63] + "…"

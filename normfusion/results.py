@@ -40,6 +40,8 @@ class Frame(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     bindings: dict[str, str] | None = None
     conflicts: list[str] | None = None
     """With `bindings`, only for a situation: the other applicable frames that hold a contrary norm on this behavior."""
+    error: str | None = None
+    """Only for a situation: why this frame is listed just once, with variables that have no values."""
     disagreement: float | None = None
     uncertainty: float | None = None
     standing: Literal["settled", "contested", "unknown"] | None = None
@@ -98,6 +100,15 @@ class Receipt(msgspec.Struct, frozen=True):
     """Where they are in the client's partition of `testimony`."""
     rejected_before: dict[Any, int] = {}
     """No rejection of any of them lies below these offsets."""
+    erased_below: dict[Any, int] = {}
+    """An erasure among them covers the input below these offsets."""
+
+
+class Erased(msgspec.Struct, frozen=True):
+    """How many of a speaker's testimonies are gone. An event counts once for each frame that it reached."""
+
+    now: int
+    earlier: int
 
 
 class Recency(msgspec.Struct, frozen=True):

@@ -22,6 +22,8 @@ _RESERVED = {"frame", "frames", "private"}  # as namespaces, their keys would mi
 
 
 class Settings(Rules, frozen=True, hide_input_in_errors=True):
+    """A rule that was not given has its default in a new pipeline, and is as stored in one that exists."""
+
     kafka: str = "localhost:9092"
     """Brokers, as `host:port,...`."""
     kafka_tls: bool | None = None
@@ -67,7 +69,7 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
         return cls._checked(_from_file(config) | _from_environment(), flags)
 
     def replace(self, **flags: Any) -> "Settings":
-        return self._checked(vars(self), flags)
+        return self._checked({name: getattr(self, name) for name in self.model_fields_set}, flags)
 
     @classmethod
     def _checked(cls, given: dict[str, Any], flags: dict[str, Any]) -> "Settings":

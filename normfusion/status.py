@@ -1,15 +1,19 @@
 """How a pipeline is doing, from each server alone, so that one can be away."""
 
+import asyncio
+import time
 from typing import Any
 
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 
 from normfusion.kafka.admin import Admin
-from normfusion.kafka.reader import Reader
+from normfusion.kafka.reader import Offsets, Reader
 from normfusion.kafka.topics import Topics
 from normfusion.settings import Settings
 from normfusion.store.connection import Store
 from normfusion.store.source import RedisSource
+
+STOPPED_SECONDS = 15
 
 
 async def redis_status(settings: Settings) -> dict[str, Any]:
@@ -38,11 +42,13 @@ async def kafka_status(settings: Settings, positions: list[int] | None) -> dict[
         inputs, record, rejected = [
             await admin.partitions(each) for each in (topics.testimony, topics.record, topics.rejected)
         ]
+        committed = await admin.committed(topics.group, topic_id := await admin.topic_id(topics.testimony))
         firsts, ends = (
             await reader.beginnings(inputs + record + rejected),
             await reader.ends(inputs + record + rejected),
         )
-        done = firsts | await admin.committed(topics.group)
+        done = firsts | committed
+        stuck = await _stuck(admin, topics, topic_id, done, {each: ends[each] for each in inputs + record})
         if positions is not None:
             done |= dict.fromkeys(record, 0) | dict(zip(record, positions, strict=False))
         workers = []
@@ -58,5 +64,20 @@ async def kafka_status(settings: Settings, positions: list[int] | None) -> dict[
                 "events": sum(ends[each] - done[each] for each in inputs),
                 "blocks": sum(ends[each] - done[each] for each in record),
             },
+            "stopped": [
+                *(f"routing of partition {each.partition}" for each in inputs if each in stuck),
+                *(f"folding of partition {each.partition}" for each in record if each in stuck),
+            ],
             "rejections": sum(ends[each] - firsts[each] for each in rejected),
         }
+
+
+async def _stuck(admin: Admin, topics: Topics, topic_id: int | None, done: Offsets, ends: Offsets) -> Offsets:
+    """Return the partitions that have work waiting, and on which the running workers make no move for a while."""
+    behind = {each: done[each] for each, end in ends.items() if done[each] != end}
+    deadline = time.monotonic() + STOPPED_SECONDS
+    while behind and time.monotonic() < deadline and await admin.members(topics.group):
+        await asyncio.sleep(0.1)
+        now = await admin.committed(topics.group, topic_id)
+        behind = {each: at for each, at in behind.items() if now.get(each, at) == at}
+    return behind

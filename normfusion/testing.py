@@ -1,6 +1,6 @@
 """A whole pipeline in memory, with the client's interface: for your own tests, and for files.
 
-    async with MemoryClient(policy="latest") as client:
+    async with MemoryClient() as client:
         await client.send(event)
         assert (await client.get("flarps", "wearing shoes")).believed == ["omissible"]
 
@@ -8,7 +8,7 @@ It runs the same validation, fold and questions as the real one. Settings come o
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,14 +16,13 @@ import numpy as np
 
 from normfusion.client.base import BaseClient
 from normfusion.client.blocking import BlockingClient
-from normfusion.client.encoding import checked
-from normfusion.client.subscription import Places
-from normfusion.errors import Rejected
+from normfusion.client.encoding import Checked
+from normfusion.client.subscription import Places, Subscriptions
 from normfusion.fold.memory import MemoryFold
 from normfusion.fold.rows import Rows
 from normfusion.fold.sums import TESTIFIED, unpack_states
+from normfusion.fold.tombstones import Tombstones
 from normfusion.frames import escape, split_key
-from normfusion.intake import Intake
 from normfusion.results import Flip, Frame, Receipt, Rejection
 from normfusion.settings import Settings
 from normfusion.theory.rules import Rules
@@ -33,28 +32,30 @@ class MemoryClient(BaseClient):
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         super().__init__(settings or Settings(), **overrides)
         self.fold = MemoryFold(self.settings.rules)
-        self._intake, self._log = Intake(self.settings), _Log()
+        self._log = _Log()
         self._sent = 0
         self._conflicts: dict[int, str] = {}
 
     async def source(self) -> "_MemorySource":
         return _MemorySource(self.fold)
 
-    async def _send(self, events: object) -> Receipt:
-        first, ids = self._sent, []
-        for start, _, admitted in checked(events, self._intake):
+    def after_fork(self) -> "MemoryClient":
+        self._log.grown, self._subscriptions = asyncio.Event(), Subscriptions()
+        return self
+
+    async def _send(self, events: Checked) -> Receipt:
+        first = self._sent
+        for start, _, admitted in events.pieces:
             flips, conflicts = self.fold.hear(admitted.rows)
             self._log.flips += flips
             self._conflicts |= {first + start + each.index: each.error for each in reversed(conflicts)}
-            ids += admitted.valid_ids()
-        self._sent += len(ids)
+        self._sent += len(events.ids)
         self._log.grown.set()
-        return Receipt(ids, [range(first, self._sent)])
+        return Receipt(events.ids, [range(first, self._sent)])
 
-    async def wait(self, receipt: Receipt) -> None:
+    async def _wait(self, receipt: Receipt) -> list[Rejection]:
         sent = [offset for some in receipt.offsets for offset in some]
-        if found := [Rejection(index, self._conflicts[at]) for index, at in enumerate(sent) if at in self._conflicts]:
-            raise Rejected(found)
+        return [Rejection(index, self._conflicts[at]) for index, at in enumerate(sent) if at in self._conflicts]
 
     def _feed(self, from_beginning: bool, group: str | None) -> "_MemoryFeed":
         return _MemoryFeed(self._log, from_beginning, group)
@@ -83,7 +84,7 @@ class _MemorySource:
     async def first_keys(self, population: str, order: str, count: int) -> None:
         """Memory is quick enough to scan."""
 
-    async def fitting_keys(self, population: str, facts: Iterable[str]) -> None:
+    async def fitting_keys(self, population: str, facts: Collection[str]) -> None:
         """Likewise."""
 
     def _public(self, prefix: str) -> list[str]:
@@ -103,6 +104,15 @@ class _MemorySource:
             yield page.take(
                 np.flatnonzero(np.array([key in wanted for key in page.frames], bool)[page.frame])
             ).compact()
+
+    async def erased_count(self, speaker: bytes) -> int:
+        return self._fold.erased[speaker]
+
+    async def tombstones(self) -> Tombstones:
+        return await self._fold.tombstones()
+
+    async def blank_keys(self) -> list[bytes]:
+        return self._fold.seen_ids.blank_keys()
 
 
 class _Log:

@@ -27,11 +27,17 @@ class Duty:
         self._task = asyncio.create_task(self._run(work), name=name)
 
     def going_well(self) -> None:
-        """`work` calls this after each round."""
+        self.report(None)
+
+    def report(self, problem: Exception | None) -> None:
+        """`work` calls this after each round, with whatever holds it up and needs no fresh start."""
         if self._cancelled:  # the libraries sometimes swallow a cancellation
             raise asyncio.CancelledError
         self.last_seen, self._pause = time.monotonic(), _FIRST_PAUSE
-        self._conditions.clear(self.name)
+        if problem:
+            self._conditions.report(self.name, problem)
+        else:
+            self._conditions.clear(self.name)
 
     @asynccontextmanager
     async def turn(self, turns: asyncio.Semaphore) -> AsyncIterator[None]:

@@ -10,6 +10,7 @@ from aiokafka import TopicPartition
 from normfusion.closing import closing
 from normfusion.errors import Unavailable
 from normfusion.kafka.connection import Connected, reaching
+from normfusion.kafka.offsets import OffsetBackup
 from normfusion.kafka.reader import Offsets
 from normfusion.kafka.topics import Topics
 from normfusion.settings import Settings
@@ -30,7 +31,8 @@ class Group(Connected):
         self._on_assigned, self._on_revoked = on_assigned, on_revoked
         self._uncommitted: Offsets = {}
         self._advanced = asyncio.Event()
-        self._leaving = False
+        self._leaving, self._input_id = False, 0
+        self.backup = OffsetBackup(settings, self._topics.group)
         self._app = GroupApp(self._topics.group, settings)
         self._app.on_partitions_assigned.connect(self._assigned)
         self._app.on_partitions_revoked.connect(self._revoked)
@@ -45,22 +47,27 @@ class Group(Connected):
         self._leaving = True
         await self._revoked()
         self._committer.cancel()
-        await closing(self._app.stop(), 3)
+        await asyncio.gather(closing(self._app.stop(), 3), self.backup.close())
 
     async def poll(self) -> None:
         """Keep the membership alive, and raise whatever has gone wrong with it. Takes about a second."""
         async with reaching(self._settings, _REBALANCE_PATIENCE):
             await self._app.in_thread(lambda consumer: consumer.getmany(timeout_ms=1000))
 
-    async def committed(self, partition: TopicPartition) -> int | None:
-        async with reaching(self._settings):
-            offset: int | None = await self._app.in_thread(lambda consumer: consumer.committed(partition))
-        return offset
-
     async def commit(self, offsets: Offsets) -> None:
         """Kafka takes this only from a current member, so it also confirms that these partitions are ours."""
+        inputs = {each: at for each, at in offsets.items() if each.topic == self._topics.testimony.name}
+        noted = {each: (at, str(self._input_id) if each in inputs else "") for each, at in offsets.items()}
+        if inputs:
+            await self.backup.save(self._input_id, inputs)
         async with reaching(self._settings):
-            await self._app.in_thread(lambda consumer: consumer.commit(offsets))
+            await self._app.in_thread(lambda consumer: consumer.commit(noted))
+
+    def set_input(self, topic_id: int) -> None:
+        """The input's offsets are committed with its id from now on. Those of an earlier topic are dropped."""
+        if topic_id != self._input_id:
+            name, self._input_id = self._topics.testimony.name, topic_id
+            self._uncommitted = {each: at for each, at in self._uncommitted.items() if each.topic != name}
 
     def commit_soon(self, offsets: Offsets) -> None:
         self._uncommitted |= offsets

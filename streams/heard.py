@@ -6,7 +6,6 @@ from normfusion.errors import Halted
 from normfusion.fold import heard, packing
 from normfusion.fold.packing import LOG_UNITS, PAGE, UNIT, WORD, Words
 from normfusion.fold.rows import integers
-from normfusion.fold.run import Changes
 from normfusion.fold.sieve import Sieve
 from normfusion.store.connection import Store
 from normfusion.store.keys import Keys
@@ -43,9 +42,9 @@ class Heard:
                 found |= await self._entries(matches[first : first + _ENTRIES_AT_ONCE])
         return found
 
-    async def write(self, transaction: Transaction, changes: Changes) -> tuple[int, int]:
+    async def write(self, transaction: Transaction, seen: heard.NewlySeen) -> tuple[int, int]:
         """Add the run's entries to the commit. Return how many there will then be, and where the log will end."""
-        lengths = packing.units(changes.entries, self._latest)
+        lengths = packing.units(seen.entries, self._latest)
         start, end = self._at.log, self._at.log + int(lengths.sum())
         if start // PAGE != end // PAGE:
             start, end = (page := end // PAGE * PAGE), page + end - start
@@ -53,12 +52,12 @@ class Heard:
             raise Halted("a partition is full: `normfusion export` into a new namespace with more partitions")
         addresses = start + np.cumsum(lengths) - lengths
         if len(lengths):
-            logged = packing.write_entries(changes.keys, changes.entries, lengths)
+            logged = packing.write_entries(seen.keys, seen.entries, lengths)
             transaction.add(b"APPEND", self._keys.log(start // PAGE), [logged])
-        self._blank(transaction, changes, addresses)
+        self._blank(transaction, seen, addresses)
 
         words = np.empty(len(lengths), WORD)
-        words["fingerprint"], words["address"] = heard.fingerprints(changes.keys), addresses
+        words["fingerprint"], words["address"] = heard.fingerprints(seen.keys), addresses
         await self._index(transaction, words)
         return self._at.entries + len(words), end
 
@@ -73,15 +72,15 @@ class Heard:
         appended = packing.by_bucket(words, buckets)
         transaction.add_each(b"APPEND", self._names(list(appended)), list(appended.values()))
 
-    def _blank(self, transaction: Transaction, changes: Changes, new_addresses: Integers) -> None:
+    def _blank(self, transaction: Transaction, seen: heard.NewlySeen, new_addresses: Integers) -> None:
         """A retracted testimony's entry is blanked where it lies, all but its key."""
-        if not changes.withdrawn:
+        if not seen.withdrawn:
             return
         addresses = self._addresses
-        if changes.withdrawn.keys() - addresses.keys():  # heard and retracted in this same run
-            addresses = addresses | dict(zip(heard.as_keys(changes.keys), new_addresses.tolist(), strict=True))
-        sizes = packing.units(heard.unpack(list(changes.withdrawn.values())), self._latest) * UNIT - packing.KEY_BYTES
-        pages, starts = _in_pages(integers(map(addresses.__getitem__, changes.withdrawn)))
+        if seen.withdrawn.keys() - addresses.keys():  # heard and retracted in this same run
+            addresses = addresses | dict(zip(heard.as_keys(seen.keys), new_addresses.tolist(), strict=True))
+        sizes = packing.units(heard.unpack(list(seen.withdrawn.values())), self._latest) * UNIT - packing.KEY_BYTES
+        pages, starts = _in_pages(integers(map(addresses.__getitem__, seen.withdrawn)))
         blanks = list(map(bytes, sizes.tolist()))
         transaction.add_each(
             b"SETRANGE", encoded(map(self._keys.log, pages)), numerals((starts + packing.KEY_BYTES).tolist()), blanks

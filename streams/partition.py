@@ -5,8 +5,8 @@ A *run* is consecutive blocks. Flips are numbered in record order, whatever the 
 1. Drain. Read Redis's position, and publish those flips of its outbox that are above the published serial. This is
    done at first, each idle second, and whenever Redis turns out not to be where the last run left it.
 2. Read what was heard of the run's ids, and its frames' states. A read at another position restarts the run.
-3. Step: tell news from repeats, and have the rejections acknowledged.
-4. Sum: the new states, and every flip.
+3. Fold: tell news from repeats, and find the new states and every flip.
+4. Reject the rows that reuse an id, and have that acknowledged.
 5. Commit all of it, with the new position and the flips as the outbox, if the position is still the one read.
 6. Publish the flips above the published serial, in one transaction.
 
@@ -18,16 +18,16 @@ lost writes, the fold starts from its older position, and flips at or below the 
 """
 
 import time
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
 import msgspec
 from aiokafka import TopicPartition
 
 from normfusion.errors import Halted
-from normfusion.fold.erasure import Erasing
+from normfusion.fold.entries import Changes, fold_entry
 from normfusion.fold.flips import Flips
 from normfusion.fold.rows import Rows, integers
-from normfusion.fold.run import Changes, Run
 from normfusion.fold.spelling import as_events
 from normfusion.kafka.reader import Reader
 from normfusion.kafka.rejections import RejectedRecord
@@ -41,7 +41,7 @@ from streams.pipeline import Pipeline
 from streams.publisher import Publisher, published_serial
 from streams.record import Blocks, RecordReader
 from streams.rejecting import reject
-from streams.state import ErasureWrites, State
+from streams.state import RedisState
 from streams.transaction import Moved
 
 _IDLE_SECONDS, _CHECK_SECONDS = 1, 2
@@ -57,7 +57,7 @@ class Partition:
     async def run(self, duty: Duty) -> None:
         """Returns, or raises, when it needs a new takeover."""
         async with AsyncExitStack() as stack:
-            await self._take_over(stack)
+            await self._take_over(stack, duty)
             checked, position = 0.0, None
             while True:
                 if time.monotonic() > checked + _CHECK_SECONDS:
@@ -78,15 +78,17 @@ class Partition:
         if await self._record.wait(position, 0 if more_to_do else _IDLE_SECONDS):
             with self._pipeline.pace.run():
                 reached = await self._run(position, duty)
-        metrics.LAG.labels(*self._partition).set(self._record.lag(reached or position))
-        duty.going_well()
+        metrics.LAG.labels(*self._partition).set(await self._record.lag(reached or position))
+        duty.report(self._record.problem)
         return reached
 
-    async def _take_over(self, stack: AsyncExitStack) -> None:
+    async def _take_over(self, stack: AsyncExitStack, duty: Duty) -> None:
         """Confirm membership, so that a zombie fences no one; fence the last publisher; only then read its serial."""
         settings, topics = self._pipeline.settings, self._pipeline.topics
         self._store = await stack.enter_async_context(Store(settings))
-        self._state = State(self._store, self._number, self._pipeline.charter, self._pipeline.share)
+        self._state = RedisState(
+            self._store, self._number, self._pipeline.charter, self._pipeline.share, duty.going_well
+        )
         await self._check_redis()
         await self._pipeline.group.commit({self._partition: (await self._state.position()).offset})
 
@@ -94,7 +96,9 @@ class Partition:
         sender = await stack.enter_async_context(Sender(settings, transactional_id=f"{topics.group}-{self._number}"))
         self._publisher = Publisher(sender, changes, await published_serial(settings, sender, changes))
 
-        reader = await stack.enter_async_context(Reader(settings, fetch_bytes=self._pipeline.share))
+        reader = await stack.enter_async_context(
+            Reader(settings, fetch_bytes=self._pipeline.share, on_timeout=duty.report)
+        )
         self._record = RecordReader(reader, self._partition, self._pipeline.share)
         self._rejecter = await stack.enter_async_context(Sender(settings))
 
@@ -129,8 +133,8 @@ class Partition:
         async with duty.busy:
             async with duty.turn(self._pipeline.runs):
                 started, blocks = time.monotonic(), self._record.take_run(position)
-                reached, flips = await self._fold(position, blocks, duty)
-                blocks.rows = None  # their memory belongs to the turn
+                reached, flips = await self._fold(position, blocks)
+                blocks.entry = None  # its memory belongs to the turn
             await self._publisher.publish(flips, reached.serial)
 
         self._pipeline.group.commit_soon({self._partition: reached.offset})  # only so that lag tools work
@@ -139,48 +143,22 @@ class Partition:
             metrics.DELAY_SECONDS.observe(max(0, time.time() - blocks.since / 1000))
         return reached
 
-    async def _fold(self, position: Position, blocks: Blocks, duty: Duty) -> tuple[Position, Flips]:
+    async def _fold(self, position: Position, blocks: Blocks) -> tuple[Position, Flips]:
         """Steps 2 to 5."""
-        changes = erasure = None
-        if blocks.rows and blocks.rows.is_erasure:
-            changes, erasure = await self._erase(position, blocks.rows, duty)
-        elif blocks.rows:
-            changes = await self._hear(position, blocks.rows)
-        to = msgspec.structs.replace(position, offset=blocks.end, checksum=blocks.checksum)
-        return await self._state.commit(position, to, changes, erasure), changes.flips if changes else Flips()
+        self._state.begin(position)
+        entry, charter = blocks.entry, self._pipeline.charter
+        changes = await fold_entry(entry, charter, self._state) if entry else Changes()
+        if isinstance(entry, Rows):
+            if changes.conflicts:
+                rows, errors = zip(*changes.conflicts, strict=True)
+                await self._reject(entry.take(integers(rows)), errors)
+            metrics.NEWS.inc(news := len(changes.frames.news) if changes.frames else 0)
+            metrics.REPEATS.inc(len(entry) - news)
+        return await self._state.commit(blocks.end, blocks.checksum, changes), changes.flips
 
-    async def _changes(self, position: Position, run: Run, states: list[bytes]) -> Changes | None:
-        """The rest of step 2, and steps 3 and 4."""
-        contest = run.sift(await self._state.heard(position, run.keys))
-        winners, reserves = await self._state.candidates(position, contest)
-        if conflicts := run.conflicts():
-            await self._reject(run.rows.take(integers(row for row, _ in conflicts)), [error for _, error in conflicts])
-        return run.fold(states, winners, reserves)
-
-    async def _hear(self, position: Position, rows: Rows) -> Changes | None:
-        """Steps 2 to 4."""
-        run = Run(rows, self._pipeline.charter, await self._state.erased(position))
-        changes = await self._changes(position, run, await self._state.states(position, rows.frames))
-        metrics.NEWS.inc(news := len(changes.news) if changes else 0)
-        metrics.REPEATS.inc(len(rows) - news)
-        return changes
-
-    async def _erase(
-        self, position: Position, erasure: Rows, duty: Duty
-    ) -> tuple[Changes | None, ErasureWrites | None]:
-        """Steps 2 to 4 for an erasure: find what the speaker said, and retract it."""
-        erasing, erased = Erasing(erasure), await self._state.erased(position)
-        if erased.covers(erasing):
-            return None, None
-        writes = await self._state.search(position, erasing, duty.going_well)
-        if not (found := erasing.retractions()):
-            return None, writes
-        states = list(map(writes.states.get, found.frames, await self._state.states(position, found.frames)))
-        return await self._changes(position, Run(found, self._pipeline.charter, erased, erasure), states), writes
-
-    async def _reject(self, rows: Rows, errors: list[str]) -> None:
+    async def _reject(self, rows: Rows, errors: Sequence[str]) -> None:
         topics = self._pipeline.topics
-        columns = rows.partition.tolist(), rows.offset.tolist(), as_events(rows), errors
+        columns = rows.source["partition"].tolist(), rows.offset.tolist(), as_events(rows), errors
         rejections = (
             RejectedRecord(
                 TopicPartition(topics.testimony.name, partition), offset, None, msgspec.json.encode(event), error

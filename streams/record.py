@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from aiokafka import TopicPartition
 from xxhash import xxh3_64_intdigest
 
-from normfusion.errors import Halted
+from normfusion.errors import Halted, Unavailable
 from normfusion.fold.blocks import read_block
+from normfusion.fold.commands import Command, Entry
 from normfusion.fold.rows import Gathering, Rows
 from normfusion.kafka.batches import Record
 from normfusion.kafka.reader import OutOfRange, Reader
@@ -30,7 +31,7 @@ _KEY_COPIES = 6  # of a frame key, in its document, sets and flips
 class Blocks:
     """Consecutive blocks."""
 
-    rows: Rows | None
+    entry: Entry | None
     """None if they were only charters."""
     end: int
     checksum: int
@@ -68,8 +69,12 @@ class RecordReader:
                 return
             await self._fetch(left)
 
-    def lag(self, position: Position) -> int:
-        return self._reader.lags({self._partition: position.offset})[self._partition]
+    @property
+    def problem(self) -> Unavailable | None:
+        return self._reader.backoff.problem
+
+    async def lag(self, position: Position) -> int:
+        return (await self._reader.lags({self._partition: position.offset}))[self._partition]
 
     async def _seek(self, position: Position) -> None:
         """Make sure that Redis's last block is this Kafka's, too."""
@@ -87,22 +92,25 @@ class RecordReader:
         """Once `wait` has found blocks."""
         offset = position.offset
         since = dict(self._fetched[0].headers).get(SINCE)
-        run, key_bytes, erasure = Gathering(), 0, False
-        while self._fetched and not erasure and not _is_full(run, key_bytes):
+        run, key_bytes = Gathering(), 0
+        command: Command | None = None
+        while self._fetched and not command and not _is_full(run, key_bytes):
             record = self._fetched[0]
             if record.offset != offset:
                 raise self._halt(f"has lost the block at offset {offset}")
             if record.key != b"charter":
-                part = self._read(record)
-                if (erasure := part.is_erasure) and run.rows:  # an erasure is a run of its own
+                if isinstance(part := self._read(record), Rows):
+                    run.add(part)
+                    key_bytes += len("".join(part.frames))
+                elif run.rows:  # a command is a run of its own
                     break
-                run.add(part)
-                key_bytes += len("".join(part.frames))
+                else:
+                    command = part
             last, offset = self._fetched.popleft(), offset + 1
         self._at = offset, _checksum(last)
-        return Blocks(run.joined() if run.rows else None, *self._at, int(since) if since else None)
+        return Blocks(run.joined() if run.rows else command, *self._at, int(since) if since else None)
 
-    def _read(self, record: Record) -> Rows:
+    def _read(self, record: Record) -> Entry:
         try:
             return read_block(record.value or b"")
         except ValueError as error:

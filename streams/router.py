@@ -5,26 +5,26 @@ are routed again, with the same ids, and the fold counts them once.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass, field
-from itertools import chain
 
-import numpy as np
 from aiokafka import TopicPartition
 
 from normfusion.errors import Halted
-from normfusion.fields import LATEST_MS
 from normfusion.fold.blocks import blocks_by_partition
+from normfusion.fold.commands import Erase, split_commands
 from normfusion.fold.route import Routing
-from normfusion.fold.rows import NO_TIME, Rows, integers
-from normfusion.kafka.batches import Batch, Record
+from normfusion.fold.rows import Rows
+from normfusion.kafka.admin import Admin
+from normfusion.kafka.batches import Batch
 from normfusion.kafka.reader import Offsets, OutOfRange, Reader
 from normfusion.kafka.rejections import RejectedRecord
 from normfusion.kafka.sender import Sender
 from streams import metrics
+from streams.boundaries import Boundaries
 from streams.duty import Duty
 from streams.establish import read_charter
+from streams.input import Piece, RecordTimes, pieces
 from streams.logs import log
 from streams.pace import Pace
 from streams.pipeline import Pipeline
@@ -32,101 +32,93 @@ from streams.record import BACKLOG, SINCE
 from streams.rejecting import reject
 
 _FETCH_BYTES = 4 << 20
-_PIECE_BYTES, _PIECE_RECORDS = 4 << 20, 1000
-
-
-@dataclass(slots=True)
-class _Piece:
-    """Records to route at once."""
-
-    records: list[Record] = field(default_factory=list)
-    values: list[bytes] = field(default_factory=list)
-    partitions: list[int] = field(default_factory=list)
-
-    def routed(self, routing: Routing) -> Iterator[dict[int, str]]:
-        """Yield the errors. Rows get their place in Kafka, and their record's timestamp if they have no time."""
-        partitions, offsets = integers(self.partitions), integers([record.offset for record in self.records])
-        for rows, errors in routing.route(self.values, self._make_id):
-            index, timeless = rows.offset, rows.time == NO_TIME
-            rows.partition, rows.offset = partitions[index], offsets[index]
-            if timestamps := [self.records[each].timestamp for each in index[timeless].tolist()]:
-                rows.time[timeless] = np.clip(timestamps, 0, LATEST_MS)
-            yield errors
-
-    def _make_id(self, index: int) -> str:
-        """The timestamp tells this record from one at the same offset of a later topic."""
-        record = self.records[index]
-        return f"{record.timestamp}-{self.partitions[index]}-{record.offset}"
 
 
 class Router:
     def __init__(self, pipeline: Pipeline, partitions: list[TopicPartition]) -> None:
-        self._pipeline, self._partitions = pipeline, partitions
+        self._pipeline, self._partitions, self._times = pipeline, partitions, RecordTimes()
+        self._maybe_routed_by_format_1: dict[int, int] = {}
+        """By partition, the input below this offset may be in the log already, with erasures that go by time."""
 
     async def run(self, duty: Duty) -> None:
-        settings = self._pipeline.settings
-        async with Reader(settings, fetch_bytes=_FETCH_BYTES) as reader, Sender(settings) as sender:
+        """Returns, to be started again, if the input topic has been replaced."""
+        settings, topic = self._pipeline.settings, self._pipeline.topics.testimony
+        reading = Reader(settings, fetch_bytes=_FETCH_BYTES, on_timeout=duty.report)
+        async with reading as reader, Sender(settings) as self._sender, Admin(settings) as admin:
             await self._check_record(reader)
-            routed, routing = await self._starting_offsets(reader), Routing(settings)
+            self._topic_id = await admin.existing_id(topic)
+            routed, routing = await self._starting_offsets(reader, admin), Routing(settings)
             reader.read_from(routed)
             while True:
                 try:
                     fetched = await reader.fetch(1)
                 except OutOfRange as error:
-                    raise _lost_input(error) from None
-                is_behind = any(reader.lags(positions := await reader.positions()).values())
+                    if await admin.existing_id(topic) == self._topic_id:
+                        raise _lost_input(error) from None
+                if await admin.existing_id(topic) != self._topic_id:  # a fetch goes by name, and would not notice
+                    return
+                is_behind = any((lags := await reader.lags(positions := await reader.positions())).values())
                 async with nullcontext() if is_behind else _paced(reader, self._pipeline.pace), duty.busy:
-                    await self._route(fetched, routing, sender, is_behind)
-                    await sender.acknowledged()
+                    await self._route(fetched, routing, is_behind)
+                    await self._sender.acknowledged()
                     if positions != routed:
                         self._pipeline.group.commit_soon(routed := positions)
-                for partition, lag in reader.lags(routed).items():
+                for partition, lag in lags.items():
                     metrics.LAG.labels(*partition).set(lag)
-                duty.going_well()
+                duty.report(reader.backoff.problem)
 
     async def _check_record(self, reader: Reader) -> None:
         record = self._pipeline.topics.record.name
         if await read_charter(reader, TopicPartition(record, 0)) != self._pipeline.charter:
             raise Halted(f"{record} was replaced while this worker ran: restart the worker")
 
-    async def _starting_offsets(self, reader: Reader) -> Offsets:
-        """A new partition is read from its beginning. Committing that at once lets an expiry be noticed."""
-        group, skip_lost = self._pipeline.group, self._pipeline.settings.skip_lost
-        offsets, ends = await reader.beginnings(self._partitions), await reader.ends(self._partitions)
+    async def _starting_offsets(self, reader: Reader, admin: Admin) -> Offsets:
+        """Go on from the group's offsets, or else from their backup, or else from offset 0."""
+        group = self._pipeline.group
+        group.set_input(self._topic_id)
+        committed = await admin.committed(self._pipeline.topics.group, self._topic_id)
+        saved = await group.backup.load() if set(self._partitions) - committed.keys() else {}
+        firsts, ends = await reader.beginnings(self._partitions), await reader.ends(self._partitions)
+        offsets = {each: committed.get(each, 0) for each in self._partitions}
         for partition in self._partitions:
-            if (committed := await group.committed(partition)) is None:
-                continue
-            if skip_lost and not offsets[partition] <= committed <= ends[partition]:
-                log.warning("skipping lost input: %s:%d goes on from offset %d", *partition, offsets[partition])
-            else:
-                offsets[partition] = committed
+            if partition not in committed:
+                if partition not in saved and self._pipeline.charter.format == 1:
+                    self._maybe_routed_by_format_1[partition.partition] = ends[partition]
+                elif partition in saved and saved[partition].topic_id == self._topic_id:
+                    offsets[partition] = saved[partition].offset
+                elif partition in saved:
+                    log.warning("%s:%d was deleted, with any unread input: reading the new one", *partition)
+            if self._pipeline.settings.skip_lost and not firsts[partition] <= offsets[partition] <= ends[partition]:
+                log.warning("skipping lost input: %s:%d goes on from offset %d", *partition, firsts[partition])
+                offsets[partition] = firsts[partition]
         await group.commit(offsets)
         return offsets
 
-    async def _route(
-        self, fetched: dict[TopicPartition, list[Batch]], routing: Routing, sender: Sender, is_behind: bool
-    ) -> None:
-        since = 0
-        for piece in _pieces(fetched):
-            since = since or piece.records[0].timestamp
+    async def _route(self, fetched: dict[TopicPartition, list[Batch]], routing: Routing, is_behind: bool) -> None:
+        headers, boundaries = list[tuple[str, bytes]](), Boundaries(self._pipeline.settings, self._topic_id)
+        for piece in pieces(fetched, self._topic_id):
+            headers = headers or [(SINCE, b"%d" % piece.records[0].timestamp), *[(BACKLOG, b"")] * is_behind]
             rejections: list[RejectedRecord] = []
-            for errors in piece.routed(routing):
+            for errors in piece.routed(routing, self._times, boundaries.records):
                 rejections += [self._rejected(piece, index, errors[index]) for index in sorted(errors)]
                 if routing.is_full:
-                    await self._send(routing.take(), sender, since, is_behind)
+                    await self._send(routing.take(), boundaries, headers)
             if rejections:
-                await reject(sender, self._pipeline.topics, piece.partitions[0], rejections)
+                await reject(self._sender, self._pipeline.topics, piece.partitions[0], rejections)
             metrics.EVENTS.inc(len(piece.records))
             await asyncio.sleep(0)  # the partitions' replies are waiting
-        await self._send(routing.take(), sender, since, is_behind)
+        await self._send(routing.take(), boundaries, headers)
 
-    async def _send(self, rows: Rows, sender: Sender, since: int, is_behind: bool) -> None:
-        headers = [(SINCE, b"%d" % since), *([(BACKLOG, b"")] if is_behind else [])]
-        for number, block in blocks_by_partition(rows, self._pipeline.charter.partitions):
-            partition = TopicPartition(self._pipeline.topics.record.name, number)
-            await sender.send(partition, [(None, None, block, headers)])
+    async def _send(self, rows: Rows, boundaries: Boundaries, headers: list[tuple[str, bytes]]) -> None:
+        for entry in split_commands(rows):
+            if isinstance(entry, Erase) and entry.boundary:
+                is_new = entry.offset >= self._maybe_routed_by_format_1.get(entry.partition, 0)
+                entry.boundary = await boundaries.of(entry) if is_new else None
+            for number, block in blocks_by_partition(entry, self._pipeline.charter.partitions):
+                partition = TopicPartition(self._pipeline.topics.record.name, number)
+                await self._sender.send(partition, [(None, None, block, headers)])
 
-    def _rejected(self, piece: _Piece, index: int, error: str) -> RejectedRecord:
+    def _rejected(self, piece: Piece, index: int, error: str) -> RejectedRecord:
         source, record = (
             TopicPartition(self._pipeline.topics.testimony.name, piece.partitions[index]),
             piece.records[index],
@@ -142,24 +134,9 @@ async def _paced(reader: Reader, pace: Pace) -> AsyncIterator[None]:
             yield
 
 
-def _pieces(fetched: dict[TopicPartition, list[Batch]]) -> Iterator[_Piece]:
-    """Small batches are joined, and no more than one piece is decompressed at a time."""
-    piece, size = _Piece(), 0
-    for partition, batches in fetched.items():
-        for records in chain.from_iterable(map(Batch.parts, batches)):
-            piece.records += records
-            piece.values += (values := [record.value or b"" for record in records])
-            piece.partitions += [partition.partition] * len(records)
-            if len(piece.records) >= _PIECE_RECORDS or (size := size + sum(map(len, values))) >= _PIECE_BYTES:
-                yield piece
-                piece, size = _Piece(), 0
-    if piece.records:
-        yield piece
-
-
 def _lost_input(error: OutOfRange) -> Halted:
     topic, partition = error.partition
     return Halted(
-        f"partition {partition} of {topic} no longer has offset {error.offset}: testimony expired or was deleted "
-        "before it was read. Send it again if you can, and restart the workers once with --skip-lost"
+        f"partition {partition} of {topic} no longer has offset {error.offset}: testimony may have expired or "
+        "been deleted before it was read. Send it again if you can, and restart the workers once with --skip-lost"
     )

@@ -62,7 +62,7 @@ def pipeline(idle):
 @pytest.fixture(scope="module")
 def common(servers, tmp_path_factory):
     """One running pipeline for a module's tests, each of which keeps to a population of its own."""
-    pipeline = Pipeline(*servers, tmp_path_factory.mktemp("common"))
+    pipeline = Pipeline(*servers, tmp_path_factory.mktemp("common"), policy="every")
     pipeline.start_worker()
     yield pipeline
     pipeline.close()
@@ -70,7 +70,7 @@ def common(servers, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def common_latest(servers, tmp_path_factory):
-    pipeline = Pipeline(*servers, tmp_path_factory.mktemp("latest"), policy="latest")
+    pipeline = Pipeline(*servers, tmp_path_factory.mktemp("latest"))
     pipeline.start_worker()
     yield pipeline
     pipeline.close()

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from normfusion.fold import texts
 from normfusion.fold.documents import documents, rounded
-from normfusion.fold.rows import Rows, distinct, integers
+from normfusion.fold.rows import Rows, integers
 from normfusion.fold.sums import believed_bits
 from normfusion.results import Frame, Recency
 from normfusion.theory.evidence import RETRACTION, is_testimony, total, weigh
@@ -22,16 +23,36 @@ def said_by(ledger: Rows, speakers: set[str]) -> Rows:
 
 
 def counted(ledger: Rows, rules: Rules) -> Rows:
-    """The body of evidence: the testimonies that count, in the order heard."""
+    """Return the body of evidence: the testimonies that count, in order of time."""
     standing = is_testimony(ledger.claim)
     if retracted := set(ledger.take(np.flatnonzero(ledger.claim["status"] == RETRACTION)).places()):
         standing &= ~np.fromiter(map(retracted.__contains__, ledger.places()), bool)
-    body = ledger if standing.all() else ledger.take(np.flatnonzero(standing))
+    order = ledger.in_time_order()
+    body = ledger.take(order[standing[order]])
     if rules.policy == "every":
         return body
-    voice, _ = distinct(zip(body.frame.tolist(), body.speaker.tolist(), strict=True))
-    ranks = zip(body.time.tolist(), body.ids(), range(len(body)), voice.tolist(), strict=True)
-    return body.take(np.sort(integers({voice: row for _, _, row, voice in sorted(ranks)}.values())))
+    voice = body.frame * len(body) + texts.ranks(body.speaker)
+    _, from_the_end = np.unique(voice[::-1], return_index=True)
+    return body.take(np.sort(len(body) - 1 - from_the_end))
+
+
+def afresh(
+    frames: list[Frame],
+    body: Rows,
+    rules: Rules,
+    speakers: list[str] | None,
+    require_all: bool,
+    schedule: Recency | None,
+) -> list[Frame]:
+    """Return these frames as just these speakers have them, or under this schedule, or both."""
+    bodies = by_frame(body, [frame.frame for frame in frames])
+    if speakers is not None:
+        frames = fused_again(frames, bodies, rules)
+        mark_missing(frames, bodies, speakers, require_all)
+    if schedule:
+        for frame, own in zip(frames, bodies, strict=True):
+            set_recency(frame, own, rules, schedule)
+    return frames
 
 
 def by_frame(body: Rows, keys: Sequence[str]) -> list[Rows]:
@@ -44,7 +65,7 @@ def by_frame(body: Rows, keys: Sequence[str]) -> list[Rows]:
 
 def fused_again(frames: Sequence[Frame], bodies: Sequence[Rows], rules: Rules) -> list[Frame]:
     """These frames, fused again from just these bodies. `version` stays that of the whole frame."""
-    evidence = np.hstack([total(body.claim, rules.doubt) for body in bodies])
+    evidence = np.hstack([total(body.claim, rules) for body in bodies])
     written = documents(
         evidence, believed_bits(evidence, rules).astype(np.int64), integers(each.version for each in frames)
     )
@@ -52,7 +73,7 @@ def fused_again(frames: Sequence[Frame], bodies: Sequence[Rows], rules: Rules) -
 
 
 def set_recency(frame: Frame, body: Rows, rules: Rules, schedule: Recency) -> None:
-    bounds = recency(weigh(body.claim, rules.doubt), schedule.rate, schedule.shuffles, schedule.seed)
+    bounds = recency(weigh(body.claim, rules), schedule.rate, schedule.shuffles, schedule.seed)
     alpha, beta = (rounded(each[:, 0]).tolist() for each in bounds)
     frame.consensus = dict(zip(STATUSES, zip(alpha, beta, strict=True), strict=True))
 

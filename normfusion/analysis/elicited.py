@@ -84,9 +84,10 @@ def statistics(generated: Rows, detected: Iterable[Frame], status: Status, top: 
 def _positions(body: Rows, status: Status) -> tuple[dict[Context, dict[str, list[float]]], dict[Context, set[str]]]:
     """By context: each behavior's rank with each person who named it, and everyone who answered on this status."""
     names, wanted = list(map(split_key, body.frames)), MASKS[status]
-    lists: defaultdict[tuple[Context, str], dict[str, int]] = defaultdict(dict)
+    lists: defaultdict[tuple[Context, str], dict[str, tuple[int, int]]] = defaultdict(dict)
     people: defaultdict[Context, set[str]] = defaultdict(set)
-    columns = body.time.tolist(), body.frame.tolist(), body.speakers(), body.claim["status"].tolist()
+    times = zip(body.time.tolist(), body.sequence.tolist(), strict=True)
+    columns = times, body.frame.tolist(), body.speakers(), body.claim["status"].tolist()
     for time, frame, speaker, said in sorted(zip(*columns, strict=True)):
         _, behavior, context = names[frame]
         if said in (wanted, complement(wanted), MASKS["unknown"]):
@@ -94,9 +95,9 @@ def _positions(body: Rows, status: Status) -> tuple[dict[Context, dict[str, list
         if said == wanted:
             lists[tuple(context), speaker].setdefault(behavior, time)
     positions: defaultdict[Context, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for (scene, _), times in lists.items():
+    for (scene, _), named in lists.items():
         before = 0
-        for _, group in groupby(times, times.__getitem__):
+        for _, group in groupby(named, named.__getitem__):
             tied = list(group)
             for behavior in tied:
                 positions[scene][behavior].append(before + (len(tied) + 1) / 2)

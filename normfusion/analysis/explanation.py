@@ -62,7 +62,7 @@ class Explanation(msgspec.Struct):
 
 def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: float) -> Explanation:
     body = counted(ledger, rules)
-    fused = total(body.claim, rules.doubt)
+    fused = total(body.claim, rules)
     speakers = Counter(body.speaker.tolist())
     erasures = np.flatnonzero(ledger.claim["status"] == ERASURE)
     last_flips, cause = _last_flips(ledger, rules, erasures[-1] + 1 if len(erasures) else 0, frame.version)
@@ -71,7 +71,7 @@ def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: f
         rules={name: getattr(rules, name) for name in Rules.model_fields},
         reliability=reliability,
         norms=[_reason(frame, status, fused, rules, reliability) for status in STATUSES],
-        conflict=round(conflict(body.claim, rules.doubt), 6),
+        conflict=round(conflict(body.claim, rules), 6),
         speakers=len(speakers),
         repeaters={text(speaker): count for speaker, count in speakers.most_common(5) if count > 1},
         testimonies=list(as_events(body.take(np.arange(len(body))[::-1][:limit]))),
@@ -84,7 +84,7 @@ def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: f
 def _reason(frame: Frame, status: Status, fused: Integers, rules: Rules, reliability: float) -> Reason:
     truth, row = status in frame.believed, STATUSES.index(status)
     flipped_by = STATUSES[-1 - row] if truth else status
-    one = weigh(np.array([(MASKS[flipped_by], True, reliability, (0,) * 6)], CLAIM), rules.doubt)
+    one = weigh(np.array([(MASKS[flipped_by], True, reliability, (0,) * 6)], CLAIM), rules)
     more = range(1, _MOST_TO_FLIP + 1)
     place = bisect_left(more, True, key=lambda count: bool(truths(fused + count * one, rules)[row, 0] != truth))
     derivations = [str(each) for premise in frame.believed for each in derive(premise) if each.conclusion == status]
@@ -96,7 +96,8 @@ def _reason(frame: Frame, status: Status, fused: Integers, rules: Rules, reliabi
 def _last_flips(ledger: Rows, rules: Rules, start: int, version: int) -> tuple[list[Flip], dict[str, Any] | None]:
     """Fold the ledger again. Before `start`, an erasure has changed the history, so those flips never happened."""
     replay, part = _replay(ledger, rules), ledger
-    replay(ledger.take(np.flatnonzero(ledger.claim["status"][:start] != ERASURE)))
+    if before := ledger.take(np.flatnonzero(ledger.claim["status"][:start] != ERASURE)):
+        replay(before)
     last: deque[Flip] = deque()
     for first in range(start, len(ledger), _RUN_ROWS):
         rows = ledger.take(np.arange(first, min(first + _RUN_ROWS, len(ledger))))
@@ -115,6 +116,6 @@ def _replay(ledger: Rows, rules: Rules) -> Callable[[Rows], Flips]:
     """Takes the ledger a part at a time. It has no repeats, so where nothing is withdrawn each row simply adds."""
     if rules.policy == "every" and is_testimony(ledger.claim).all():
         state = unpack_states([None])
-        return lambda rows: add_up(Steps(rows, np.arange(len(rows)), weigh(rows.claim, rules.doubt)), state, rules)
+        return lambda rows: add_up(Steps(rows, np.arange(len(rows)), weigh(rows.claim, rules)), state, rules)
     memory = MemoryFold(rules)
     return lambda rows: memory.hear(rows)[0]

@@ -17,7 +17,7 @@ _MOST_POINTS = 400
 
 
 class History(msgspec.Struct):
-    """Over the testimonies that count now, in the order heard."""
+    """Over the testimonies that count now, in order of time."""
 
     frame: str
     status: Status
@@ -31,7 +31,7 @@ class History(msgspec.Struct):
 
 
 def history(key: str, body: Rows, rules: Rules, status: Status, schedule: Recency | None) -> History:
-    testimonies, row = weigh(body.claim, rules.doubt), STATUSES.index(status)
+    testimonies, row = weigh(body.claim, rules), STATUSES.index(status)
     counts = np.unique(np.linspace(1, len(body), min(len(body), _MOST_POINTS)).astype(np.int64))
     evidence = testimonies.cumsum(axis=1)[:, counts - 1]
     agreed = (

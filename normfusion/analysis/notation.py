@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from normfusion.analysis.situation import VARIABLE
+from normfusion.predicates import VARIABLE
 from normfusion.results import Frame, Interval
 from normfusion.theory.statuses import MASKS, Status
 

@@ -34,6 +34,13 @@ def ranked(frames: list[Frame], by: Order) -> list[Frame]:
     return sorted(map(measure, frames), key=lambda each: (-getattr(each, FIGURES[by]), each.frame))
 
 
+def with_words(keys: list[str], words: list[str]) -> list[str]:
+    """Pick the frame keys that have all the words in their behavior or conditions."""
+    for word in words:
+        keys = [key for key in keys if word in key.partition("|")[2]]
+    return keys
+
+
 def leading(frame: Frame) -> Status:
     """The narrowest true norm or, if none is true, the status with the most mass."""
     if atoms := [status for status in frame.believed if status in _ATOMS]:

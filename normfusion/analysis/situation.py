@@ -1,93 +1,114 @@
 """Activation: the frames whose conditions all hold in a situation.
 
-A condition is a name or a predicate, `in(library, ?x)`, whose arguments may be predicates too.
-`?x` is a variable. It takes one value in all of a frame's conditions, and carries into the behavior.
+A variable takes one value in all of a frame's conditions and in its behavior.
 """
 
-import re
+import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import msgspec
 
+from normfusion.analysis.facts import Facts, Relation, TooManyWays
 from normfusion.errors import InvalidQuestion
-from normfusion.fields import shown
+from normfusion.fields import MAX_NAME
+from normfusion.frames import canonical, split_key
+from normfusion.predicates import VARIABLE, Bindings, bound, match
 from normfusion.results import Frame
 from normfusion.theory.calculus import contrary
+from normfusion.theory.statuses import Status
 
-Bindings = dict[str, str]
+MAX_FACTS = 10_000
+MAX_WAYS = 100_000
+MAX_CONFLICTS = 100
 
-VARIABLE = re.compile(r"\?\w+")
-_PREDICATE = re.compile(r"(\w+)\((.*)\)")
-_MOST_MATCHES = 100_000
-
-
-def matches(conditions: Sequence[str], facts: frozenset[str]) -> list[Bindings]:
-    """Each way to give the variables values such that every condition is a fact."""
-    if any("?" not in condition and condition not in facts for condition in conditions):
-        return []
-    ways: list[Bindings] = [{}]
-    for condition in conditions:
-        if "?" in condition:
-            if len(ways) * len(facts) > _MOST_MATCHES:
-                raise InvalidQuestion(
-                    f"the situation fits {shown(', '.join(conditions))} in too many ways: give fewer facts"
-                )
-            ways = [
-                found for way in ways for fact in sorted(facts) if (found := _unify(condition, fact, way)) is not None
-            ]
-    return ways
+_TOO_MANY = "it fits the situation in too many ways to list, so its variables are unbound: ask about one behavior"
 
 
-def _unify(pattern: str, fact: str, bindings: Bindings) -> Bindings | None:
-    bindings, pending = dict(bindings), [(pattern, fact)]
-    while pending:
-        pattern, fact = pending.pop()
-        if VARIABLE.fullmatch(pattern):
-            if bindings.setdefault(pattern, fact) != fact:
-                return None
-        elif (ours := parts(pattern)) and (theirs := parts(fact)) and (len(ours), ours[0]) == (len(theirs), theirs[0]):
-            pending += zip(ours[1:], theirs[1:], strict=True)
-        elif pattern != fact:
+class Situation:
+    """Some facts, and perhaps the one behavior that is asked about."""
+
+    def __init__(self, facts: Collection[str], behavior: str | None) -> None:
+        if len(facts) > MAX_FACTS:
+            raise InvalidQuestion(f"the situation has {len(facts):,} facts; the limit is {MAX_FACTS:,}")
+        if (longest := max(map(len, facts), default=0)) > MAX_NAME:
+            raise InvalidQuestion(f"a fact has {longest:,} characters; the limit is {MAX_NAME:,}")
+        self.facts = frozenset(map(canonical, facts))
+        self._index, self._asked = Facts(self.facts), None if behavior is None else canonical(behavior)
+
+    def may_activate(self, keys: Iterable[str]) -> list[str]:
+        """Pick the frame keys of which each condition, taken alone, fits some fact."""
+        named = ((key, *split_key(key)[1:]) for key in keys)
+        return [
+            key
+            for key, behavior, conditions in named
+            if self._given(behavior) is not None and all(map(self._index.matches, conditions))
+        ]
+
+    def activated(self, frames: Iterable[Frame]) -> list[Frame]:
+        """Return each frame once for each way that it applies: most conditions first, and then fewest variables."""
+        frames = [frame for frame in frames if frame.count]
+        found = [each for pair in zip(frames, self._ways(frames), strict=True) for each in self._instances(*pair)]
+        _mark_conflicts(found)
+        return sorted(found, key=lambda each: (-len(each.context), len(each.bindings or ()), bool(each.error)))
+
+    def _given(self, behavior: str) -> Bindings | None:
+        """Return the values that the question gives to a stored behavior's variables, or None if it asks of another."""
+        if self._asked in (None, behavior):
+            return {}
+        if "?" not in behavior:
             return None
-    return bindings
+        return match(behavior, self._asked or "") or {}  # a variable in plain text takes its value from a condition
+
+    def _ways(self, frames: Sequence[Frame]) -> list[Relation | None]:
+        """While there are too many in all, the frame that has the most gets None."""
+        found: list[Relation | None] = []
+        largest_first: list[tuple[int, int]] = []
+        total, limit = 0, MAX_WAYS
+        for frame in frames:
+            try:
+                found.append(ways := self._index.ways(frame.context, self._given(frame.behavior) or {}, limit))
+            except TooManyWays:
+                found.append(None)
+                continue
+            if len(ways) > 1:
+                heapq.heappush(largest_first, (-len(ways), len(found) - 1))
+                total += len(ways)
+            while total > MAX_WAYS:
+                size, place = heapq.heappop(largest_first)
+                found[place], total, limit = None, total + size, -size
+        return found
+
+    def _instances(self, frame: Frame, ways: Relation | None) -> Iterator[Frame]:
+        if ways is None:
+            given = self._given(frame.behavior) or {}
+            yield msgspec.structs.replace(frame, behavior=bound(frame.behavior, given), bindings=given, error=_TOO_MANY)
+            return
+        contexts = [[bound(condition, bindings) for condition in frame.context] for bindings in ways]
+        for place in sorted(range(len(ways)), key=contexts.__getitem__):
+            behavior = bound(frame.behavior, ways[place])
+            if self._asked in (None, behavior, frame.behavior):
+                yield msgspec.structs.replace(frame, behavior=behavior, context=contexts[place], bindings=ways[place])
 
 
-@lru_cache(4096)
-def parts(name: str) -> tuple[str, ...]:
-    """A predicate's name and then its arguments. Nothing for any other name."""
-    if not (predicate := _PREDICATE.fullmatch(name)):
-        return ()
-    found, depth, start = [predicate[1]], 0, 0
-    for place, character in enumerate(inside := predicate[2] + ","):
-        depth += (character == "(") - (character == ")")
-        if character == "," and not depth:
-            found.append(inside[start:place].strip())
-            start = place + 1
-    return tuple(found) if start == len(inside) else ()
-
-
-def activated(frames: Iterable[Frame], facts: frozenset[str]) -> list[Frame]:
-    """Each frame once for each way that it applies: those with more conditions first, then with fewer variables."""
-    found = [each for frame in frames if frame.count for each in _instances(frame, facts)]
-    by_behavior = defaultdict(list)
+def _mark_conflicts(found: list[Frame]) -> None:
+    """A behavior that still has a variable stands for each behavior that it fits."""
+    holders: defaultdict[str, defaultdict[Status, set[str]]] = defaultdict(lambda: defaultdict(set))
     for frame in found:
-        by_behavior[frame.behavior].append(frame)
+        for status in frame.believed:
+            holders[frame.behavior][status].add(frame.frame)
+    alike = {behavior: {behavior} for behavior in holders}
+    if general := [behavior for behavior in holders if VARIABLE.search(behavior)]:
+        behaviors = Facts(holders)
+        for pattern in general:
+            for behavior in behaviors.matches(pattern):
+                alike[pattern].add(behavior)
+                alike[behavior].add(pattern)
+
+    known: dict[tuple[str, ...], list[str]] = {}
     for frame in found:
-        frame.conflicts = sorted({other.frame for other in by_behavior[frame.behavior] if _opposed(frame, other)})
-    return sorted(found, key=lambda each: (-each.frame.count("&") - bool(each.context), len(each.bindings or ())))
-
-
-def _instances(frame: Frame, facts: frozenset[str]) -> Iterator[Frame]:
-    for bindings in matches(frame.context, facts):
-        behavior, *context = (_bound(name, bindings) for name in (frame.behavior, *frame.context))
-        yield msgspec.structs.replace(frame, behavior=behavior, context=context, bindings=bindings)
-
-
-def _bound(name: str, bindings: Bindings) -> str:
-    return VARIABLE.sub(lambda variable: bindings.get(variable[0], variable[0]), name)
-
-
-def _opposed(one: Frame, other: Frame) -> bool:
-    return any(contrary(ours, theirs) for ours in one.believed for theirs in other.believed)
+        if (case := (frame.behavior, *frame.believed)) not in known:
+            theirs = (each for behavior in alike.get(frame.behavior, ()) for each in holders[behavior].items())
+            opposed = (keys for status, keys in theirs if any(contrary(status, ours) for ours in frame.believed))
+            known[case] = heapq.nsmallest(MAX_CONFLICTS, set[str]().union(*opposed))
+        frame.conflicts = known[case]

@@ -35,8 +35,16 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again on exit
+            _drop_output()
             sys.exit(128 + signal.SIGPIPE)
+        except OSError as error:  # such as a full disk
+            _drop_output()
+            sys.exit(f"normfusion: {printable(str(error))}")
+
+
+def _drop_output() -> None:
+    """Python would otherwise try to write it again on exit, and report that as well."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -17,7 +17,9 @@ def client_for(file: BufferedReader | None, how: options.Given, flags: options.G
     settings = options.load(flags)
     if not file:
         for name in sorted(how.keys() | flags.keys() & Rules.model_fields.keys()):
-            raise click.UsageError(f"--{name} goes with --file; live answers follow the pipeline's stored settings")
+            raise click.UsageError(
+                f"--{name.replace('_', '-')} goes with --file; live answers follow the pipeline's stored settings"
+            )
         with BlockingClient(settings) as client:
             yield client
         return
@@ -28,7 +30,7 @@ def client_for(file: BufferedReader | None, how: options.Given, flags: options.G
 
     events = EventFile(file, how)
     with BlockingMemoryClient(settings) as memory:
-        for _ in events.fold_into(memory.client.fold, Intake(settings, repeatable=True)):
+        for _ in events.fold_into(memory.client.fold, Intake(settings, repeatable=True, offline=True)):
             pass
         yield memory
     if events.rejected:

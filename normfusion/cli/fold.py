@@ -34,7 +34,7 @@ def fold(file: BufferedReader, flips: bool, learning: Given, form: str | None, h
     with BlockingMemoryClient(settings) as client:
         if flips:
             output.flips_header(form)
-        for found in events.fold_into(client.client.fold, Intake(settings, repeatable=True)):
+        for found in events.fold_into(client.client.fold, Intake(settings, repeatable=True, offline=True)):
             flipped += len(found)
             if flips:
                 output.flips(form, found)

@@ -39,9 +39,16 @@ _FILE = click.Path(exists=True, dir_okay=False)
 config = _settings(config=click.option("--config", type=_FILE, help="Settings file. [default: normfusion.toml]"))
 partitions = _settings(partitions=click.option("--partitions", type=int, help="Of each new topic. [default: 8]"))
 rules = _settings(
-    policy=click.option("--policy", type=click.Choice(["every", "latest"]), help="Which of a speaker's words count."),
+    policy=click.option(
+        "--policy", type=click.Choice(["every", "latest"]), help="Which of a speaker's words count. [default: latest]"
+    ),
     threshold=click.option("--threshold", type=float, help="What a norm must score to be true. [default: 0.9]"),
-    doubt=click.option("--doubt", type=float, help="Left on unknown by testimony of reliability 1. [default: 0.1]"),
+    doubt=click.option("--doubt", type=float, help="What each testimony leaves on unknown. [default: 0.1]"),
+    doubt_rule=click.option(
+        "--doubt-rule",
+        type=click.Choice(["floor", "paper"]),
+        help="Under paper, only a reliability of 1 is doubted. [default: floor]",
+    ),
     quorum=click.option("--quorum", type=int, help="Nothing is true of a frame with fewer testimonies. [default: 1]"),
 )
 _addresses = _settings(

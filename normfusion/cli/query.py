@@ -63,6 +63,9 @@ def query(
     _name_the_silent(client, frames)
     frames = (ranked(frames, order) if order else frames)[:limit]
 
+    for frame in frames:
+        if frame.error:
+            output.note(f"{output.title(frame)}: {frame.error}")
     if not frames:
         return click.echo("unknown: no norm applies in this situation, which does not mean permitted", err=bool(form))
     if form or behavior is None or situation or order:

@@ -38,7 +38,7 @@ class EventFile:
         self._stream, self._file = stream, data_file(stream, how)
         self._size = os.fstat(stream.fileno()).st_size
         self._in_parallel = self._size >= _LONG_BYTES and stream is not sys.stdin.buffer
-        self._is_table = self._file.unit == "row"
+        self.unit, self._is_table = self._file.unit, self._file.unit == "row"
         self.repeatable = stream.seekable()
         """A file is the same each time that it is read. A pipe's lines are new."""
         self.accepted = self.rejected = 0

@@ -27,5 +27,3 @@ def reliability(log: BufferedReader, form: str | None) -> None:
         click.echo(
             "\n".join(["[reliability]", *(f"{quoted(name)} = {round(figure, 6)}" for name, figure in table.items())])
         )
-    if 1 in table.values():
-        output.note("A reliability of 1 is doubted: by default it counts as 0.9, which is less than 0.95 would.")

@@ -10,7 +10,7 @@ from normfusion.results import Flip, Frame
 from normfusion.theory.statuses import MASKS, STATUSES
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
-_EXTRAS = ["missing", "enough_evidence", "bindings", "conflicts", "disagreement", "uncertainty", "standing"]
+_EXTRAS = ["missing", "enough_evidence", "bindings", "conflicts", "error", "disagreement", "uncertainty", "standing"]
 
 FLIP_HEADER = [
     name for each in Flip.__struct_fields__ for name in (["alpha", "beta"] if each == "consensus" else [each])
@@ -35,7 +35,7 @@ def _cell(value: object) -> object:
 
 def frames_csv(frames: Sequence[Frame]) -> None:
     names = ["population", "behavior", "context", "believed", "count", "version"]
-    names += [name for name in _EXTRAS if frames and getattr(frames[0], name) is not None]
+    names += [name for name in _EXTRAS if any(getattr(frame, name) is not None for frame in frames)]
     figures = [f"{status} {each}" for status in STATUSES for each in ("belief", "plausibility", "alpha", "beta")]
     rows = (
         [getattr(frame, name) for name in names]

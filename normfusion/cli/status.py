@@ -12,7 +12,8 @@ from normfusion.errors import Unavailable
 def status(form: str | None, flags: options.Given) -> None:
     """Show the servers, the stored settings, the workers, the lag and the counts.
 
-    Exits with 1 if a server is away or no worker is running.
+    Exits with 1 if a server is away, no worker is running, or a partition has work waiting and does not move
+    for 15 seconds.
     """
     import asyncio
     import sys
@@ -34,7 +35,7 @@ def status(form: str | None, flags: options.Given) -> None:
         output.json_lines([{"kafka": kafka, "redis": redis}])
     else:
         output.table(["pipeline", settings.namespace or "(no namespace)"], _kafka_rows(kafka) + _redis_rows(redis))
-    sys.exit(1 if "error" in redis or not kafka.get("workers") else 0)
+    sys.exit(1 if "error" in redis or not kafka.get("workers") or kafka["stopped"] else 0)
 
 
 def _kafka_rows(kafka: dict[str, Any]) -> list[tuple[str, str]]:
@@ -45,6 +46,7 @@ def _kafka_rows(kafka: dict[str, Any]) -> list[tuple[str, str]]:
         ("Kafka", "{address}, brokers: {brokers}".format(**kafka)),
         *(("worker", each) for each in workers or ["none: start `normfusion worker`"]),
         ("lag", "{events:,} events to route, {blocks:,} blocks to fold".format(**kafka["lag"])),
+        *(("stopped", f"{each}: see its worker's /readyz or log") for each in kafka["stopped"] if workers),
         ("rejections", f"{kafka['rejections']:,}"),
     ]
 

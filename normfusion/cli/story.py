@@ -22,7 +22,7 @@ def _calls(month: str, status: str, commuters: range) -> list[Event]:
     ]
 
 
-_CHAPTERS: list[tuple[str, list[Event]]] = [
+CHAPTERS: list[tuple[str, list[Event]]] = [
     (
         "On the island of the Flarps, Mary whispers that you need not wear shoes in public. We trust her at 0.9.",
         [_shoes("mary", "omissible", 0.9)],
@@ -53,7 +53,7 @@ _CHAPTERS: list[tuple[str, list[Event]]] = [
 def tell(client: BlockingClient) -> None:
     with client.subscribe() as flips:
         seen = 0
-        for words, events in _CHAPTERS:
+        for words, events in CHAPTERS:
             click.echo(f"\n{words}")
             client.send(events, wait=True)
             frames = [frame for population in client.populations() for frame in client.list(population)]

@@ -51,6 +51,8 @@ def watch(
                 await flips.fetch()
                 while some := list(islice(iter(flips.take, None), min(left, _AT_ONCE))):
                     output.flips(form, some)
+                    sys.stdout.flush()
+                    flips.mark_done()
                     left -= len(some)
 
     asyncio.run(follow(limit or sys.maxsize))

@@ -16,7 +16,8 @@ from normfusion.cli import options
 def worker(flags: options.Given, **own: Any) -> None:
     """Run one worker. Start more to scale.
 
-    It creates the topics that are missing, and waits for a server that is away.
+    It creates the topics that are missing, and waits for a server that is away. The rules' defaults are for a new
+    pipeline: one that exists goes on as stored.
     """
     from normfusion.local.servers import WORKER, WORKER_DEFAULTS
 

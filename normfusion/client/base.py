@@ -3,15 +3,17 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
 from normfusion.client.questions import Questions
-from normfusion.client.subscription import Feed, Names, Subscription, flip_filter
-from normfusion.errors import InvalidQuestion
-from normfusion.results import Receipt
+from normfusion.client.subscription import Feed, Names, Subscription, Subscriptions, flip_filter
+from normfusion.errors import InvalidQuestion, Rejected, Unavailable
+from normfusion.results import Erased, Receipt, Rejection
 from normfusion.settings import Settings
 
 if TYPE_CHECKING:
+    from normfusion.client.encoding import Checked
     from normfusion.events import Event
 
     Sendable = Event | Mapping[str, Any]
@@ -21,7 +23,7 @@ class BaseClient(Questions):
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         """Settings come from `overrides`, then `settings` or else NORMFUSION_* variables and normfusion.toml."""
         self.settings = settings.replace(**overrides) if settings else Settings.load(**overrides)
-        self._open = AsyncExitStack()
+        self._open, self._subscriptions = AsyncExitStack(), Subscriptions()
 
     async def __aenter__(self) -> Self:
         return self
@@ -30,30 +32,61 @@ class BaseClient(Questions):
         await self.close()
 
     async def close(self) -> None:
+        await self._subscriptions.close()
         await self._open.aclose()
 
-    async def send(self, events: "Sendable | Iterable[Sendable]", *, wait: bool = False) -> Receipt:
+    @abstractmethod
+    def after_fork(self) -> "BaseClient":
+        """Return the client for a forked child to use. It shares no connection with the parent."""
+
+    async def send(self, events: "Sendable | Iterable[Sendable] | Checked", *, wait: bool = False) -> Receipt:
         """Send one event or many, as models or dictionaries, and return once Kafka has them.
 
         If any is invalid, none is sent and `Rejected` lists the causes. An event without an id is given one.
-        With `wait`, go on to `wait`.
+        With `wait`, go on to `wait`. After any error, its `ids` tell which events may have counted.
         """
+        from normfusion.client.encoding import checked
+
+        valid = checked(events, self.settings)
         if wait:
-            await self.source()  # better to learn that Redis is away before sending than after
-        receipt = await self._send(events)
+            await self.check_ready_to_wait()
+        receipt = await self._send(valid)
         if wait:
             await self.wait(receipt)
         return receipt
 
-    @abstractmethod
-    async def _send(self, events: object) -> Receipt: ...
-
-    @abstractmethod
     async def wait(self, receipt: Receipt) -> None:
         """Return once queries show the events of one of this client's receipts.
 
         Raises `Rejected` if any reused an id for another claim; the others count.
         """
+        try:
+            rejections = await self._wait(receipt)
+        except Unavailable as error:
+            raise error.after_sending(receipt.ids) from None
+        if rejections:
+            rejected = Rejected(rejections)
+            rejected.ids = receipt.ids
+            raise rejected
+
+    async def erase(self, speaker: str | int, time: datetime | str | int | None = None) -> Erased:
+        """Withdraw all that the speaker has said, or said up to `time`. Wait, and tell how many testimonies went."""
+        from normfusion.fold.heard import speaker_digest
+        from normfusion.fold.texts import encoded
+
+        source, digest = await self.source(), speaker_digest(encoded(str(speaker)))
+        earlier = await source.erased_count(digest)
+        await self.send({"type": "erasure", "speaker": speaker, "time": time}, wait=True)
+        return Erased(max(0, await source.erased_count(digest) - earlier), earlier)
+
+    async def check_ready_to_wait(self) -> None:
+        """Raise, before anything is sent, if waiting for it would fail."""
+
+    @abstractmethod
+    async def _send(self, events: "Checked") -> Receipt: ...
+
+    @abstractmethod
+    async def _wait(self, receipt: Receipt) -> list[Rejection]: ...
 
     def subscribe(
         self,
@@ -74,7 +107,7 @@ class BaseClient(Questions):
         if group and after:
             raise InvalidQuestion("a group keeps its own place, so it cannot be given a cursor")
         wanted = flip_filter(population, behavior, context, status)
-        return Subscription(self._feed(from_beginning, group), wanted, after, self._open)
+        return Subscription(self._feed(from_beginning, group), wanted, after, self._subscriptions)
 
     @abstractmethod
     def _feed(self, from_beginning: bool, group: str | None) -> Feed: ...

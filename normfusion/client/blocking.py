@@ -2,21 +2,32 @@
 
 import asyncio
 import functools
+import os
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from types import TracebackType
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import uvloop
 
 from normfusion.client.base import BaseClient
 from normfusion.client.client import Client
+from normfusion.client.questions import warn_of_capped_times
 from normfusion.client.subscription import Subscription
-from normfusion.results import Flip
+from normfusion.errors import InvalidQuestion
+from normfusion.results import Flip, Receipt
 from normfusion.settings import Settings
+
+if TYPE_CHECKING:
+    from normfusion.client.base import Sendable
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+def _drawn(argument: object) -> object:
+    """Turn a generator or a cursor into a list. It is the caller's code, and must run on the caller's thread."""
+    return argument if isinstance(argument, str | list | tuple) or not isinstance(argument, Iterable) else [*argument]
 
 
 def _blocking(
@@ -24,7 +35,8 @@ def _blocking(
 ) -> Callable[Concatenate["BlockingClient", P], T]:
     @functools.wraps(method)
     def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self.run(getattr(self.client, method.__name__)(*args, **kwargs))  # type: ignore[no-any-return]
+        given, named = list(map(_drawn, args)), {name: _drawn(value) for name, value in kwargs.items()}
+        return self.run(getattr(self.client, method.__name__)(*given, **named))  # type: ignore[no-any-return]
 
     return call
 
@@ -39,16 +51,29 @@ def _iterating(
     return call
 
 
+class _ClientThread(threading.Thread):
+    """Runs an event loop for one client.
+
+    In a forked child the parent's thread is gone, but its frames are never freed. They keep the parent's client and
+    loop from being finalized there, which would take the sockets that both processes share off the parent's loop.
+    """
+
+    def __init__(self, client: BaseClient) -> None:
+        super().__init__(name="normfusion", daemon=True)
+        self.client, self.loop = client, uvloop.new_event_loop()
+        self.start()
+
+    def run(self) -> None:
+        self.loop.run_forever()
+
+
 class BlockingClient:
-    """`Client`, with the same methods. It runs one on a thread of its own, and any thread may call it."""
+    """`Client`, with the same methods. It runs one on a thread of its own. Any thread or forked child may call it."""
 
     wraps: type[BaseClient] = Client
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
-        self.client = self.wraps(settings, **overrides)
-        self._loop = uvloop.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="normfusion", daemon=True)
-        self._thread.start()
+        self._running = {os.getpid(): _ClientThread(self.wraps(settings, **overrides))}
 
     def __enter__(self) -> Self:
         return self
@@ -56,30 +81,46 @@ class BlockingClient:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def client(self) -> BaseClient:
+        return self._thread().client
+
+    def _thread(self) -> _ClientThread:
+        """A fork copies no thread, so a child starts one of its own, with its own connections."""
+        if (pid := os.getpid()) not in self._running:
+            self._running.setdefault(pid, _ClientThread([*self._running.values()][-1].client.after_fork()))
+        return self._running[pid]
+
     def close(self) -> None:
-        if not self._loop.is_closed():
-            self.run(self.client.close())
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
-            self._loop.close()
+        if (thread := self._running.get(os.getpid())) and not thread.loop.is_closed():
+            self.run(thread.client.close())
+            thread.loop.call_soon_threadsafe(thread.loop.stop)
+            thread.join()
+            thread.loop.close()
 
     def run(self, call: Coroutine[Any, Any, T]) -> T:
-        future = asyncio.run_coroutine_threadsafe(call, self._loop)
+        future = asyncio.run_coroutine_threadsafe(call, self._thread().loop)
         try:
             return future.result()
         finally:
             future.cancel()  # after Ctrl-C
 
-    def export(self) -> Iterator[list[dict[str, Any]]]:
-        """All that was heard and not erased, as batches of events that give the same state again."""
-        batches = self.client.export()
+    def export(self, on_capped: Callable[[int], None] = warn_of_capped_times) -> Iterator[list[dict[str, Any]]]:
+        """Like `Client.export`."""
+        batches = self.client.export(on_capped)
 
         async def next_batch() -> list[dict[str, Any]] | None:
             return await anext(batches, None)
 
         return iter(lambda: self.run(next_batch()), None)
 
-    send = _blocking(BaseClient.send)
+    def send(self, events: "Sendable | Iterable[Sendable]", *, wait: bool = False) -> Receipt:
+        """Like `Client.send`. The events are drawn and checked on the caller's thread."""
+        from normfusion.client.encoding import checked
+
+        return self.run(self.client.send(checked(events, self.client.settings), wait=wait))
+
+    erase = _blocking(BaseClient.erase)
     wait = _blocking(BaseClient.wait)
     populations = _blocking(BaseClient.populations)
     get = _blocking(BaseClient.get)
@@ -93,6 +134,7 @@ class BlockingClient:
     audit = _blocking(BaseClient.audit)
     norms = _blocking(BaseClient.norms)
     stats = _blocking(BaseClient.stats)
+    other_spellings = _blocking(BaseClient.other_spellings)
     speakers = _blocking(BaseClient.speakers)
     subscribe = _iterating(BaseClient.subscribe)
 
@@ -101,7 +143,13 @@ class BlockingSubscription:
     """`Subscription`, for `with` and `for`."""
 
     def __init__(self, client: BlockingClient, subscription: Subscription) -> None:
-        self._run, self._subscription = client.run, subscription
+        self._client, self._subscription, self._pid = client, subscription, os.getpid()
+
+    def _run(self, call: Coroutine[Any, Any, object]) -> None:
+        if self._pid != os.getpid():
+            call.close()
+            raise InvalidQuestion("a subscription cannot be used after a fork: subscribe again in the child")
+        self._client.run(call)
 
     def __enter__(self) -> Self:
         self._run(self._subscription.__aenter__())
@@ -120,6 +168,7 @@ class BlockingSubscription:
         return self
 
     def __next__(self) -> Flip:
+        self._subscription.mark_done()
         while not (flip := self._subscription.take()):
             self._run(self._subscription.fetch())
         return flip

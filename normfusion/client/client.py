@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from normfusion.client.base import BaseClient
 from normfusion.client.subscription import Feed
-from normfusion.errors import Rejected
-from normfusion.results import Receipt
+from normfusion.results import Receipt, Rejection
 from normfusion.settings import Settings
 from normfusion.store.connection import Store
 from normfusion.store.source import RedisSource
 
 if TYPE_CHECKING:
+    from normfusion.client.encoding import Checked
     from normfusion.client.sending import Outlet
 
 
@@ -43,15 +43,23 @@ class Client(BaseClient):
         self._open.push_async_callback(outlet.close)
         return outlet
 
-    async def _send(self, events: object) -> Receipt:
-        return await self.outlet.send_events(events)
+    def after_fork(self) -> "Client":
+        return Client(self.settings)
 
-    async def wait(self, receipt: Receipt) -> None:
+    async def check_ready_to_wait(self) -> None:
+        await (await self.source()).store.position(0)
+        await self.outlet.check_right_to_wait()
+
+    async def _send(self, events: "Checked") -> Receipt:
+        from normfusion.client.sending import valid_records
+
+        pieces = [valid_records(records, admitted) for _, records, admitted in events.pieces]
+        return await self.outlet.send(pieces, events.ids) if events.ids else Receipt([], [])
+
+    async def _wait(self, receipt: Receipt) -> list[Rejection]:
         from normfusion.client.waiting import wait_until_folded
 
-        store = (await self.source()).store
-        if receipt.offsets and (found := await wait_until_folded(store, self.outlet, receipt)):
-            raise Rejected(found)
+        return await wait_until_folded((await self.source()).store, self.outlet, receipt) if receipt.offsets else []
 
     def _feed(self, from_beginning: bool, group: str | None) -> Feed:
         from normfusion.client.feed import KafkaFeed

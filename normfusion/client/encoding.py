@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from normfusion.errors import Rejected
 from normfusion.intake import Admitted, Intake
 from normfusion.results import Rejection
+from normfusion.settings import Settings
 
 _AT_ONCE = 20_000
 
@@ -27,17 +29,28 @@ def _plain(value: Any) -> object:
 _encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 
 
-def checked(events: Any, intake: Intake) -> list[tuple[int, list[bytes], Admitted]]:
-    """One event or many, in pieces: where each starts, its records, and their rows. Raises `Rejected` if any is bad."""
+@dataclass(slots=True)
+class Checked:
+    """Valid events, each with an id. Making one needs no client, so any thread can do it."""
+
+    pieces: list[tuple[int, list[bytes], Admitted]]
+    """Each has the index of its first record, the records, and their rows."""
+    ids: list[str]
+
+
+def checked(events: Any, settings: Settings) -> Checked:
+    """Take one event or many, or events that were checked already. Raises `Rejected` if any is bad."""
+    if isinstance(events, Checked):
+        return events
     records, errors = _encoded([events] if isinstance(events, BaseModel | Mapping | str | bytes) else events)
-    pieces = []
+    pieces, intake = [], Intake(settings)
     for start in range(0, len(records), _AT_ONCE):
         for admitted in intake.admit(some := records[start : start + _AT_ONCE]):
             errors = {start + index: error for index, error in admitted.errors.items()} | errors
             pieces.append((start, some, admitted))
     if errors:
         raise Rejected([Rejection(index, errors[index]) for index in sorted(errors)])
-    return pieces
+    return Checked(pieces, [id for *_, each in pieces for id in each.valid_ids()])
 
 
 def _encoded(events: Iterable[object]) -> tuple[list[bytes], dict[int, str]]:

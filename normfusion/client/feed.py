@@ -1,16 +1,20 @@
 """Flips from `norm-changes`."""
 
 import asyncio
+import math
+import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 
 import msgspec
 from aiokafka import TopicPartition
+from aiokafka.errors import CommitFailedError, UnknownMemberIdError
 
 from normfusion.client.subscription import Places
 from normfusion.errors import InvalidQuestion, Unavailable
 from normfusion.kafka.admin import Admin
 from normfusion.kafka.connection import reaching
+from normfusion.kafka.offsets import OffsetBackup
 from normfusion.kafka.reader import Offsets, Reader
 from normfusion.kafka.topics import Topics
 from normfusion.results import Flip
@@ -18,26 +22,31 @@ from normfusion.settings import Settings
 
 _decode = msgspec.json.Decoder(Flip).decode
 _TOPIC_PATIENCE, _JOIN_PATIENCE = 10, 45
+_BACKUP_SECONDS = 5
 
 
 class KafkaFeed:
     _reader: Reader
 
     def __init__(self, settings: Settings, from_beginning: bool, group: str | None) -> None:
-        self._settings, self._from_beginning, self._group = settings, from_beginning, group
+        self._settings, self._from_beginning = settings, from_beginning
+        self._group = settings.scoped(f"normfusion-subscriber.{group}") if group else ""
         self._topics = Topics(settings)
         self._open = AsyncExitStack()
         self._committed: Places = {}
+        self._backup: OffsetBackup | None = None
+        self._unsaved: Offsets = {}
+        self._saved_at = -math.inf
 
     async def open(self, starts: Places | None) -> Places:
         try:
             partitions = await self._partitions()
-            offsets = await (self._join() if self._group else self._assign(partitions, starts))
+            offsets = await (self._join(partitions) if self._group else self._assign(partitions, starts))
         except BaseException:
             await self.close()
             raise
         places = {each.partition: offset for each, offset in offsets.items()}
-        await self.commit(places)  # so that a new group misses nothing from here on
+        await self.commit(places)  # so that the backup has this group, even if it is older than the backup
         return places
 
     async def read(self, seconds: float) -> Iterator[tuple[int, int, Flip]]:
@@ -58,10 +67,21 @@ class KafkaFeed:
                 with suppress(Unavailable):  # the group has moved on, or Kafka is away: at worst some flips repeat
                     async with reaching(self._settings):
                         await self._reader.consumer.commit(ours)
-                    self._committed = dict(done)
+                    self._committed, self._unsaved = dict(done), self._unsaved | ours
+            if time.monotonic() > self._saved_at + _BACKUP_SECONDS:
+                await self._save()
+
+    async def _save(self) -> None:
+        if self._backup and self._unsaved:
+            offsets, self._unsaved, self._saved_at = self._unsaved, {}, time.monotonic()
+            with suppress(Unavailable):  # likewise
+                await self._backup.save(self._topic_id, offsets)
 
     async def close(self) -> None:
-        await self._open.aclose()
+        try:
+            await self._save()
+        finally:
+            await self._open.aclose()
 
     async def _assign(self, partitions: list[TopicPartition], starts: Places | None) -> Offsets:
         reader = self._reader = await self._open.enter_async_context(
@@ -75,11 +95,12 @@ class KafkaFeed:
         reader.read_from(offsets)
         return offsets
 
-    async def _join(self) -> Offsets:
+    async def _join(self, partitions: list[TopicPartition]) -> Offsets:
+        await self._give_group_offsets(partitions)
         reader = self._reader = Reader(
             self._settings,
-            group_id=self._settings.scoped(f"normfusion-subscriber.{self._group}"),
-            auto_offset_reset="earliest" if self._from_beginning else "latest",
+            group_id=self._group,
+            auto_offset_reset="earliest",
             max_poll_interval_ms=2**31 - 1,  # a slow handler keeps its partitions
             heartbeat_interval_ms=1000,
             request_timeout_ms=15_000,
@@ -89,6 +110,36 @@ class KafkaFeed:
         async with reaching(self._settings, _JOIN_PATIENCE):
             await reader.consumer._subscription.wait_for_assignment()
         return await reader.positions()
+
+    async def _give_group_offsets(self, partitions: list[TopicPartition]) -> None:
+        """A group that has none is new, or Kafka has dropped them. Only their backup can tell which."""
+        async with Admin(self._settings) as admin:
+            self._topic_id = await admin.existing_id(self._topics.changes)
+            committed = await admin.committed(self._group, self._topic_id)
+            if await admin.partitions(self._topics.offsets):
+                self._backup = OffsetBackup(self._settings, self._group)
+                self._open.push_async_callback(self._backup.close)
+        if not (lacking := [each for each in partitions if each not in committed]):
+            return
+        if not (self._backup or self._from_beginning):
+            raise Unavailable(
+                "Kafka",
+                f"without the topic {self._topics.offsets.name}, a new group looks like one whose offsets expired: "
+                "upgrade the workers and allow Read and Write on it, or subscribe from the beginning",
+            )
+        async with Reader(self._settings, group_id=self._group) as reader:
+            saved = await self._backup.load() if self._backup else {}
+            is_new = not (committed or saved)
+            starts = await (reader.ends if is_new and not self._from_beginning else reader.beginnings)(lacking)
+            starts |= {
+                each: at.offset for each, at in saved.items() if each in starts and at.topic_id == self._topic_id
+            }
+            if self._backup and is_new:
+                await self._backup.save(self._topic_id, starts)
+            reader.read_from(starts)
+            async with reaching(self._settings):
+                with suppress(CommitFailedError, UnknownMemberIdError):  # another member has joined, after doing this
+                    await reader.consumer.commit(starts)
 
     async def _partitions(self) -> list[TopicPartition]:
         async with Admin(self._settings) as admin:

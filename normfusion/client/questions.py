@@ -1,19 +1,23 @@
 """Everything that can be asked of a pipeline. The same code answers from Redis and from memory.
 
 What needs a ledger needs numpy, and imports it only then, so that plain queries start quickly.
+Work that grows with the data runs in a thread, so that the event loop goes on with other requests.
 """
 
 import builtins
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from asyncio import to_thread
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from normfusion import fields
-from normfusion.analysis import audit, comparison, notation, ranking, situation
-from normfusion.analysis.nearest import unknown
+from normfusion.analysis import audit, comparison, notation, ranking
+from normfusion.analysis.nearest import unknown, unknown_frame
+from normfusion.analysis.situation import Situation
 from normfusion.client.source import Source
 from normfusion.errors import InvalidEvent, InvalidQuestion, NotFound
-from normfusion.frames import canonical, escape, frame_key, key_filter, split_key
+from normfusion.frames import canonical, escape, frame_key, key_filter
 from normfusion.results import Frame, Recency
 from normfusion.theory.statuses import STATUSES, Status
 
@@ -26,6 +30,14 @@ if TYPE_CHECKING:
 Conditions = str | Iterable[str]
 Speakers = str | Iterable[str | int] | None
 Frames = list[Frame]
+
+
+def capped_times(count: int) -> str:
+    return f"Times over a day ahead, which intake refuses, were capped and keep their order: {count:,} of them."
+
+
+def warn_of_capped_times(count: int) -> None:
+    warnings.warn(capped_times(count), stacklevel=2)
 
 
 class Questions(ABC):
@@ -46,7 +58,8 @@ class Questions(ABC):
         source = await self.source()
         if behavior is not None and context is not None:
             return await source.frames([frame_key(population, behavior, context)])
-        return await source.frames([*filter(key_filter(behavior, context), await source.keys(canonical(population)))])
+        keys = await source.keys(canonical(population))
+        return await source.frames(await to_thread(builtins.list, filter(key_filter(behavior, context), keys)))
 
     async def query(
         self,
@@ -81,13 +94,10 @@ class Questions(ABC):
 
         An empty answer means that the norms are unknown, never that anything is permitted.
         """
-        source, holding = await self.source(), frozenset(map(canonical, _listed(facts)))
-        keys = await self._narrowed(population, await source.fitting_keys(canonical(population), holding))
-        frames = await source.frames([key for key in keys if situation.matches(split_key(key)[2], holding)])
-        found = situation.activated(await self._afresh(frames, speakers, require_all, schedule), holding)
-        if behavior is None:
-            return found
-        return [each for each in found if canonical(behavior) in (each.behavior, split_key(each.frame)[1])]
+        source, situation = await self.source(), await to_thread(Situation, _listed(facts), behavior)
+        keys = await self._narrowed(population, await source.fitting_keys(canonical(population), situation.facts))
+        frames = await source.frames(await to_thread(situation.may_activate, keys))
+        return await to_thread(situation.activated, await self._afresh(frames, speakers, require_all, schedule))
 
     async def rank(
         self,
@@ -107,9 +117,9 @@ class Questions(ABC):
             raise InvalidQuestion(f"a ranking is by one of {', '.join(ranking.FIGURES)}")
         first = await source.first_keys(canonical(population), by, offset + limit) if limit and not words else None
         keys = await self._narrowed(population, first)
-        for word in words:
-            keys = [key for key in keys if word in key.partition("|")[2]]
-        return ranking.ranked(await source.frames(keys), by)[offset:][:limit]
+        if words:
+            keys = await to_thread(ranking.with_words, keys, words)
+        return (await to_thread(ranking.ranked, await source.frames(keys), by))[offset:][:limit]
 
     async def explain(
         self,
@@ -128,7 +138,7 @@ class Questions(ABC):
             raise InvalidQuestion("the reliability must be above 0 and at most 1")
         (frame,) = await self.query(population, behavior, context, speakers=speakers)
         ledger = await self._ledger([frame.frame], speakers)
-        return explain(frame, ledger, await (await self.source()).rules(), limit, reliability)
+        return await to_thread(explain, frame, ledger, await (await self.source()).rules(), limit, reliability)
 
     async def history(
         self,
@@ -139,18 +149,21 @@ class Questions(ABC):
         status: str | None = None,
         schedule: Recency | None = None,
     ) -> "History":
-        """A norm's intervals after each testimony. By default, the frame's leading norm."""
+        """A norm's intervals after each testimony, in order of time. By default, the frame's leading norm."""
         from normfusion.analysis.history import history
 
         (frame,) = await self.query(population, behavior, context)
         body, rules = await self._body([frame.frame]), await (await self.source()).rules()
-        return history(frame.frame, body, rules, six(status) if status else ranking.leading(frame), schedule)
+        norm = six(status) if status else ranking.leading(frame)
+        return await to_thread(history, frame.frame, body, rules, norm, schedule)
 
     async def compare(self, populations: Iterable[str], behavior: str | None = None) -> comparison.Comparison:
         """The norms that they share, and the populations themselves, ranked by how far they differ."""
         if len(names := dict.fromkeys(map(canonical, _listed(populations)))) < 2:
             raise InvalidQuestion("a comparison needs two populations or more")
-        return comparison.compare([frame for name in names for frame in await self.query(name, behavior)])
+        return await to_thread(
+            comparison.compare, [each for name in names for each in await self.query(name, behavior)]
+        )
 
     async def audit(self, population: str, entailments: Iterable[tuple[str, str]]) -> builtins.list[audit.Finding]:
         """Where the population's norms go against these pairs of behaviors, the first of which entails the second."""
@@ -158,7 +171,7 @@ class Questions(ABC):
         known, firsts, seconds = {each.behavior for each in frames}, *({canonical(p[n]) for p in pairs} for n in (0, 1))
         for name in sorted((firsts ^ seconds) - known):  # one on both sides may be just a link in a chain
             raise await self._not_found(population, name)
-        return audit.audit(frames, pairs)
+        return await to_thread(audit.audit, frames, pairs)
 
     async def norms(
         self,
@@ -174,7 +187,7 @@ class Questions(ABC):
                 f"the notation has no operator for {six(status)}: use {', '.join(notation.OPERATORS)}"
             )
         frames = await self.query(population, None, context, schedule=schedule)
-        return notation.norm_system(frames, six(status) if status else None)
+        return await to_thread(notation.norm_system, frames, six(status) if status else None)
 
     async def stats(
         self, population: str, *, status: str = "permissible", top: int = 7, detection: str | None = None
@@ -186,14 +199,35 @@ class Questions(ABC):
         from normfusion.analysis.elicited import statistics
 
         body = await self._body([frame.frame for frame in await self.query(population)])
-        return statistics(body, await self.query(detection) if detection else [], six(status), top)
+        return await to_thread(statistics, body, await self.query(detection) if detection else [], six(status), top)
 
-    async def export(self) -> AsyncIterator[builtins.list[dict[str, Any]]]:
-        """All that was heard and not erased, as batches of events that give the same state again."""
-        from normfusion.fold.spelling import as_events
+    async def export(
+        self, on_capped: Callable[[int], None] = warn_of_capped_times
+    ) -> AsyncIterator[builtins.list[dict[str, Any]]]:
+        """Yield all that was heard, as batches of events that give the same state again.
 
+        What was erased is left out, and tombstones keep it so. `on_capped` is told how many times had to be capped.
+        """
+        from normfusion.analysis.export import Export
+
+        source, export = await self.source(), Export(fields.now_ms())
+        tombstones = await source.tombstones()
+        blank_keys = await source.blank_keys() if tombstones else []  # first, so that each one's retraction is read
+        async for page in source.ledgers(None):
+            yield export.page(page)
+        for events in export.capped_pages():
+            yield events
+        if tombstones:
+            yield export.erased_speakers(tombstones) + export.erased_ids(blank_keys)
+        if export.capped:
+            on_capped(export.capped)
+
+    async def other_spellings(self, speaker: str) -> builtins.list[str]:
+        """Return the speakers whose names differ from this one only in case or spacing. It reads every ledger."""
+        found = set()
         async for page in (await self.source()).ledgers(None):
-            yield [*as_events(page)]
+            found |= {name for name in set(page.speakers()) if canonical(name) == canonical(speaker)}
+        return sorted(found - {speaker})
 
     async def _narrowed(self, population: str, keys: builtins.list[str] | None) -> builtins.list[str]:
         """What a lookup found, or all the population's keys if it could not tell."""
@@ -212,15 +246,9 @@ class Questions(ABC):
         rules, keys = await (await self.source()).rules(), [frame.frame for frame in frames]
         names = None if speakers is None else [*dict.fromkeys(_listed(speakers))]
         body = await self._body(keys, names)
-        each_body = bodies.by_frame(body, keys)
-        if names is not None:
-            if not (len(body) or require_all):
-                raise await self._no_speaker(keys, names)
-            frames = bodies.fused_again(frames, each_body, rules)
-            bodies.mark_missing(frames, each_body, names, require_all)
-        for frame, own in zip(frames, each_body, strict=True) if schedule else ():
-            bodies.set_recency(frame, own, rules, cast(Recency, schedule))
-        return frames
+        if names is not None and not (len(body) or require_all):
+            raise await self._no_speaker(keys, names)
+        return await to_thread(bodies.afresh, frames, body, rules, names, require_all, schedule)
 
     async def _ledger(self, keys: Sequence[str], speakers: Speakers = None) -> "Rows":
         from normfusion.analysis.bodies import said_by
@@ -228,12 +256,12 @@ class Questions(ABC):
 
         names = None if speakers is None else set(_listed(speakers))
         pages = (await self.source()).ledgers(keys)
-        return concatenate([page if names is None else said_by(page, names) async for page in pages])
+        return await to_thread(concatenate, [page if names is None else said_by(page, names) async for page in pages])
 
     async def _body(self, keys: Sequence[str], speakers: Speakers = None) -> "Rows":
         from normfusion.analysis.bodies import counted
 
-        return counted(await self._ledger(keys, speakers), await (await self.source()).rules())
+        return await to_thread(counted, await self._ledger(keys, speakers), await (await self.source()).rules())
 
     async def speakers(self, keys: Sequence[str]) -> set[str]:
         """Those whose testimony counts in the frames with these keys."""
@@ -242,21 +270,17 @@ class Questions(ABC):
     async def _no_speaker(self, keys: Sequence[str], names: Sequence[str]) -> Exception:
         if not names:
             return InvalidQuestion("the set of speakers is empty")
-        return NotFound(unknown("testimony here from the speaker", names[0], await self.speakers(keys)))
+        return NotFound(
+            await to_thread(unknown, "testimony here from the speaker", names[0], await self.speakers(keys))
+        )
 
     async def _not_found(
         self, population: str, behavior: str | None = None, context: Conditions | None = None
     ) -> NotFound:
         source, population = await self.source(), canonical(population)
-        if not (known := [split_key(key) for key in await source.keys(population)]):
-            return NotFound(unknown("population", population, await source.populations()))
-        where = f" in {fields.shown(population)}"
-        if behavior is not None:
-            if not (fitting := [each for each in known if each[1] == canonical(behavior)]):
-                return NotFound(unknown("behavior", canonical(behavior), [each[1] for each in known], where))
-            known, where = fitting, f" for {fields.shown(canonical(behavior))}{where}"
-        asked = ", ".join(sorted(map(canonical, _listed(context or ()))))
-        return NotFound(unknown("context", asked, [", ".join(each[2]) for each in known], where))
+        if not (keys := await source.keys(population)):
+            return NotFound(await to_thread(unknown, "population", population, await source.populations()))
+        return NotFound(await to_thread(unknown_frame, keys, population, behavior, _listed(context or ())))
 
 
 def six(status: str) -> Status:

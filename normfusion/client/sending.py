@@ -1,37 +1,29 @@
 """Events onto `testimony`. One client keeps to one partition, so its events are folded in the order sent."""
 
-import asyncio
 import random
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack
-from itertools import chain, repeat
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 from aiokafka import TopicPartition
 
-from normfusion.client.encoding import checked
-from normfusion.clock import LEAD_MS
-from normfusion.intake import Admitted, Intake, with_id
+from normfusion.errors import Unavailable
+from normfusion.intake import Admitted, with_id
+from normfusion.kafka import boundary
 from normfusion.kafka.admin import Admin
 from normfusion.kafka.reader import Offsets, Reader
-from normfusion.kafka.sender import Outgoing, Sender
+from normfusion.kafka.sender import Outgoing, ReconnectingSender
 from normfusion.kafka.topics import Topics
 from normfusion.results import Receipt
 from normfusion.settings import DEFAULT_PARTITIONS, Settings
 
-Valid = tuple[list[bytes], list[int | None]]
-"""Records, each with an id, and the times that were settled for those that have none."""
+Valid = tuple[list[bytes], list[int]]
+"""Records, each with an id, and the places among them of the erasures that give no time."""
 
 
 def valid_records(records: Sequence[bytes], admitted: Admitted) -> Valid:
-    ids, valid = admitted.ids, admitted.valid()
-    named = [with_id(records[index], ids[index]) if index in ids else records[index] for index in valid]
-    return named, list(map(admitted.times.get, valid))
-
-
-def outgoing(valid: Valid) -> Iterator[Outgoing]:
-    """A settled time travels as the record's timestamp."""
-    records, times = valid
-    return zip(times, repeat(None), records, repeat([]))
+    ids = admitted.ids
+    named = [with_id(records[index], ids[index]) if index in ids else records[index] for index in admitted.valid()]
+    return named, admitted.undated_erasures()
 
 
 class Outlet:
@@ -39,42 +31,57 @@ class Outlet:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._topics = settings, Topics(settings)
-        self._intake = Intake(settings, lead=LEAD_MS)
         self.rejected_before: Offsets = {}
         """No rejection of anything sent from now on lies below these offsets."""
-        self._turn = asyncio.Lock()
-        self._open = AsyncExitStack()
-        self._sender: Sender | None = None
+        self._sender = ReconnectingSender(settings)
+        self._is_placed = self._may_wait = False
 
-    async def send_events(self, events: object) -> Receipt:
-        pieces = checked(events, self._intake)
-        records = chain.from_iterable(outgoing(valid_records(some, admitted)) for _, some, admitted in pieces)
-        ids = [id for *_, each in pieces for id in each.valid_ids()]
-        return await self.send(records, ids) if ids else Receipt([], [])
-
-    async def send(self, records: Iterable[Outgoing], ids: list[str]) -> Receipt:
-        """Return once Kafka has acknowledged them. After an error, some may have been written."""
-        async with self._turn:
+    async def send(self, pieces: Sequence[Valid], ids: list[str]) -> Receipt:
+        """Return once Kafka has acknowledged them all."""
+        async with self._sender.borrow() as sender:
+            await self._choose_partition()
+            rejected_before, ends, headers = self.rejected_before, {}, []
+            if any(erasures for _, erasures in pieces):
+                now = await boundary.boundary_now(self._settings)
+                ends = {TopicPartition(self.partition.topic, number): end for number, end in enumerate(now.ends)}
+                headers = [(boundary.HEADER, boundary.pack(now))]
             try:
-                sender = await self.connect()
-                rejected_before = self.rejected_before
-                await sender.send(self.partition, records)
-                return Receipt(ids, await sender.acknowledged(), rejected_before)
-            except BaseException:
-                await self.close()
-                raise
+                for piece in pieces:
+                    await sender.send(self.partition, _outgoing(piece, headers))
+                return Receipt(ids, await sender.acknowledged(), rejected_before, ends)
+            except Unavailable as error:
+                self._is_placed = False
+                raise error.after_sending(ids) from None
+
+    async def connect(self) -> None:
+        async with self._sender.borrow():
+            await self._choose_partition()
+
+    async def check_right_to_wait(self) -> None:
+        """Raise if Kafka hides the topics that tell when events have been folded."""
+        if not self._may_wait:
+            async with Admin(self._settings) as admin:
+                for topic in self._topics.record, self._topics.rejected:
+                    await admin.topic_id(topic)
+            self._may_wait = True
 
     async def close(self) -> None:
-        self._sender = None
-        await self._open.aclose()
+        await self._sender.close()
 
-    async def connect(self) -> Sender:
-        if self._sender:
-            return self._sender
-        if not hasattr(self, "partition"):
+    async def _choose_partition(self) -> None:
+        """Choose one at first, and another only if the topic has been replaced by one that lacks it."""
+        if not self._is_placed:
             async with Admin(self._settings) as admin, Reader(self._settings) as reader:
                 partitions = await admin.ensure(self._topics.testimony, self._settings.partitions or DEFAULT_PARTITIONS)
                 self.rejected_before = await reader.ends(await admin.partitions(self._topics.rejected))
-            self.partition = random.choice(partitions)
-        self._sender = await self._open.enter_async_context(Sender(self._settings))
-        return self._sender
+            if getattr(self, "partition", None) not in partitions:
+                self.partition = random.choice(partitions)
+            self._is_placed = True
+
+
+def _outgoing(valid: Valid, boundary_headers: list[tuple[str, bytes]]) -> Iterator[Outgoing]:
+    records, erasures = valid
+    headers: list[Sequence[tuple[str, bytes]]] = [[]] * len(records)
+    for place in erasures:
+        headers[place] = boundary_headers
+    return zip(repeat(None), repeat(None), records, headers)

@@ -1,6 +1,6 @@
 """What questions are answered from: Redis, or a fold in memory."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from normfusion.results import Frame
@@ -8,6 +8,7 @@ from normfusion.theory.rules import Rules
 
 if TYPE_CHECKING:
     from normfusion.fold.rows import Rows
+    from normfusion.fold.tombstones import Tombstones
 
 
 class Source(Protocol):
@@ -22,7 +23,7 @@ class Source(Protocol):
     async def first_keys(self, population: str, order: str, count: int) -> list[str] | None:
         """Those of the first frames of a ranking, or None if it cannot tell without reading them all."""
 
-    async def fitting_keys(self, population: str, facts: Iterable[str]) -> list[str] | None:
+    async def fitting_keys(self, population: str, facts: Collection[str]) -> list[str] | None:
         """Those of the frames that a situation activates and perhaps more, sorted; or None likewise."""
 
     async def frame(self, key: str) -> Frame | None: ...
@@ -32,3 +33,11 @@ class Source(Protocol):
 
     def ledgers(self, keys: Sequence[str] | None) -> AsyncIterator["Rows"]:
         """What these frames heard, or all frames, in pages. Each frame's rows come in the order heard."""
+
+    async def erased_count(self, speaker: bytes) -> int:
+        """Return how many testimonies have been erased of the speaker with this digest."""
+
+    async def tombstones(self) -> "Tombstones": ...
+
+    async def blank_keys(self) -> list[bytes]:
+        """Return the keys of the ids whose testimony was retracted or erased."""

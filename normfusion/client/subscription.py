@@ -1,8 +1,9 @@
 """Following flips."""
 
+import asyncio
 from collections.abc import Callable, Iterable
-from contextlib import AsyncExitStack
 from typing import Protocol, Self
+from weakref import WeakSet
 
 from normfusion.client.questions import six
 from normfusion.errors import InvalidQuestion
@@ -46,36 +47,54 @@ def _as_set(names: Names) -> set[str] | None:
 class Subscription:
     """An async iterator of flips, each frame's in order of version. "Now" is when `async with` has been entered.
 
-    Under a group name, a flip is done once the next is asked for or the block is left without an exception.
-    Whatever was not done is delivered again, so after a crash a flip may repeat; its `version` tells.
+    Under a group name, a flip is done once the next is asked for, or once `async with` is left without an exception.
+    Whatever was not done is delivered again, so a flip may repeat; its `version` tells. A loop that is not inside
+    `async with` gives no sign of why it ended, so its last flip is not done.
     """
 
+    _loop: asyncio.AbstractEventLoop | None = None
+    """It is set while the subscription is open."""
+
     def __init__(
-        self, feed: Feed, wanted: Callable[[Flip], bool] | None, after: str | None, owner: AsyncExitStack
+        self, feed: Feed, wanted: Callable[[Flip], bool] | None, after: str | None, owner: "Subscriptions"
     ) -> None:
-        """Closing `owner` closes a subscription that is iterated without `async with`."""
         self._feed, self._wanted, self._owner = feed, wanted, owner
         self._in_hand = iter(list[tuple[int, int, Flip]]())
-        self._last: tuple[int, int, Flip] | None = None  # the flip that was last taken
-        self._opened = False
+        self._undone: Places = {}  # by partition, the first flip that was taken and is not done
         try:
             self._next = dict(enumerate(map(int, after.split(".")))) if after else {}
         except ValueError:
             raise InvalidQuestion("that is not a subscription's cursor") from None
 
     async def __aenter__(self) -> Self:
-        self._next, self._opened = await self._feed.open(self._next or None), True
+        await self._owner.finish_closing()
+        self._next, self._loop = await self._feed.open(self._next or None), asyncio.get_running_loop()
+        self._owner.open.add(self)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        undone = {self._last[0]: self._last[1]} if kind and self._last else {}
-        await self._feed.commit(self._next | undone)
-        await self._feed.close()
+        if not kind:
+            self.mark_done()
+        await self.close()
+
+    async def close(self) -> None:
+        if self._loop:
+            self._loop, self._in_hand = None, iter([])
+            try:
+                await self._feed.commit(self._next | self._undone)
+            finally:
+                await self._feed.close()
+
+    def __del__(self) -> None:
+        """One that is dropped while it is open would keep its group's partitions from the next."""
+        if self._loop and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._owner.close_soon, self)
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Flip:
+        self.mark_done()
         while not (flip := self.take()):
             await self.fetch()
         return flip
@@ -86,18 +105,41 @@ class Subscription:
         return ".".join(str(self._next[partition]) for partition in sorted(self._next))
 
     def take(self) -> Flip | None:
-        """The next flip, if one is in hand."""
-        for placed in self._in_hand:
-            partition, offset, flip = self._last = placed
+        """Return the next flip, if one is in hand. It is not done until `mark_done`."""
+        for partition, offset, flip in self._in_hand:
             self._next[partition] = offset + 1
             if not self._wanted or self._wanted(flip):
+                self._undone.setdefault(partition, offset)
                 return flip
-        self._last = None
         return None
+
+    def mark_done(self) -> None:
+        """The flips that were taken so far need not be delivered to the group again."""
+        self._undone.clear()
 
     async def fetch(self, seconds: float = 1) -> None:
         """Once `take` has run dry, wait this long for more."""
-        if not self._opened:
-            await self._owner.enter_async_context(self)
-        await self._feed.commit(self._next)
+        if not self._loop:
+            await self.__aenter__()
+        await self._feed.commit(self._next | self._undone)
         self._in_hand = iter(await self._feed.read(seconds))
+
+
+class Subscriptions:
+    """Those of one client, which end with it."""
+
+    def __init__(self) -> None:
+        self.open: WeakSet[Subscription] = WeakSet()
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def close_soon(self, subscription: Subscription) -> None:
+        self._closing.add(task := asyncio.create_task(subscription.close()))
+        task.add_done_callback(self._closing.discard)
+
+    async def finish_closing(self) -> None:
+        await asyncio.sleep(0)  # for one that has only just been dropped
+        await asyncio.gather(*self._closing)
+
+    async def close(self) -> None:
+        await self.finish_closing()
+        await asyncio.gather(*(each.close() for each in self.open))

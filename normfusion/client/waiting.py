@@ -22,19 +22,22 @@ _LONGEST_PAUSE = 0.1
 async def wait_until_folded(store: Store, outlet: Outlet, receipt: Receipt) -> list[Rejection]:
     settings, topics, offsets = store.settings, Topics(store.settings), receipt.offsets
     async with Admin(settings) as admin, Reader(settings, fetch_max_wait_ms=10) as reader:
+        wanted = dict(receipt.erased_below) | {outlet.partition: offsets[-1].stop}
+        topic_id = await admin.existing_id(topics.testimony)
 
         async def unrouted() -> int:
-            return offsets[-1].stop - (await admin.committed(topics.group)).get(outlet.partition, 0)
+            committed = await admin.committed(topics.group, topic_id)
+            return sum(max(0, end - committed.get(each, 0)) for each, end in wanted.items())
 
         await _count_down(unrouted, admin, topics.group)
-        ends = await reader.ends(await admin.partitions(topics.record))
+        ends = await reader.ends(await admin.existing_partitions(topics.record))
 
         async def unfolded() -> int:
             return sum([max(0, end - (await store.position(each.partition)).offset) for each, end in ends.items()])
 
         await _count_down(unfolded, admin, topics.group)
 
-        outlet.rejected_before = rejected_ends = await reader.ends(await admin.partitions(topics.rejected))
+        outlet.rejected_before = rejected_ends = await reader.ends(await admin.existing_partitions(topics.rejected))
         beginnings = await reader.beginnings(rejected_ends)
         starts = {each: max(first, receipt.rejected_before.get(each, 0)) for each, first in beginnings.items()}
         firsts, indexes = [each.start for each in offsets], [0, *accumulate(map(len, offsets))]

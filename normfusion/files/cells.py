@@ -13,6 +13,7 @@ from normfusion.fields import epoch_ms, shown
 
 _GROUPED = re.compile(r"\d{1,3}([,.' \u00a0\u202f]\d{3}){3,}([.,]0{1,2})?")
 _WHOLE = re.compile(r"(\d+)([.,]\d*)?")
+_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])[0-2]\d[0-5]\d([0-5]\d)?")
 _SCIENTIFIC = re.compile(r"\d[.,](\d+)[eE]\+?(\d+)")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)\b")
 _GMT_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")  # dateutil would turn its sign around
@@ -46,7 +47,7 @@ class Times:
         if _GROUPED.fullmatch(cell):
             return int(re.sub(r"\D", "", re.sub(r"[.,]0{1,2}$", "", cell)))
         if (whole := _WHOLE.fullmatch(cell)) and len(cell) < 30:
-            return int(whole[1])
+            return int(_unless_compact(whole[1]))
         if scientific := _SCIENTIFIC.fullmatch(cell):
             if len(scientific[1]) < int(scientific[2]):
                 raise InvalidEvent(f"time: a spreadsheet has rounded {shown(cell)}; format the column as text")
@@ -77,6 +78,14 @@ class Times:
         except (ValueError, OverflowError):
             pass
         raise InvalidEvent(f"time: {shown(cell)} is not a whole date with a known zone, such as 2027-01-02T10:00:00Z")
+
+
+def _unless_compact(digits: str) -> str:
+    """Refuse digits that spell a date and a time of day, since they are a count of milliseconds as well."""
+    if _COMPACT.fullmatch(digits):
+        spelled = f"{digits[:4]}-{digits[4:6]}-{digits[6:8]} {digits[8:10]}:{digits[10:12]}:{digits[12:14] or '00'}"
+        raise InvalidEvent(f"time: {digits} could be epoch milliseconds or a date; if a date, write it as {spelled}")
+    return digits
 
 
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)

@@ -7,22 +7,32 @@ from contextlib import suppress
 
 from normfusion import fields
 from normfusion.errors import InvalidEvent
-from normfusion.files.mapping import FIELDS, spelled
+from normfusion.files.mapping import FIELDS, SKIP, spelled
 from normfusion.files.tables import Table
 
 _MOST_ANSWERS = 12
 _HINTS = {
-    "speaker": r"respondent|participant|voter|speaker|\buser|response ?id|^id$|^name$",
-    "time": r"^(time ?stamp|time|date|submitted at|start ?date|created at)$",
-    "behavior": r"^(behaviou?r|action|item|comment.id|statement|question)$",
-    "status": r"^(status|vote|answer|response|judgment)$",
-    "population": r"region|country|population|group|location|team|department|community",
-    "context": r"^(context|situation|place)$",
+    "speaker": r"(respondent|participant|voter|speaker|user)( ?(id|name|number|code|no\.?|#))?|response ?id|id|name",
+    "time": r"time ?stamp|time|date|submitted at|start ?date|created at",
+    "behavior": r"behaviou?r|action|item|comment.id|statement|question",
+    "status": r"status|vote|answer|response|judgment",
+    "population": r"(\w+ )?(region|country|population|group|location|team|department|community)( name| \(.*\))?",
+    "context": r"context|situation|place",
 }
-_AGAINST, _FOR = (
-    r"rude|wrong|forbidden|prohibited|unacceptable|inappropriate",
-    r"ok|okay|fine|acceptable|appropriate|allowed",
+"""Each must be a column's whole title. A word within a sentence says nothing of what the column holds."""
+
+_AGAINST = r"rude|wrong|forbidden|prohibited|unacceptable|inappropriate"
+_FOR = r"ok|okay|fine|acceptable|appropriate|allowed"
+_DEGREE = r"(?:very|somewhat|slightly|quite|rather|fairly|mostly|extremely|completely|totally|perfectly|a bit|at all)"
+_JUDGMENT = re.compile(
+    rf"(?:(?:it's|it is) )?(?:always )?(not |never )?(?:{_DEGREE} )*(?:({_AGAINST})|{_FOR})(?: at all)?"
 )
+_ASKS = re.compile(rf"\b(?:({_AGAINST})|{_FOR})\b")
+_NEGATION = re.compile(r"\b(not|never|no|cannot)\b|n't")
+_UNDECIDED = re.compile(
+    r"(i am |i'm |i )?(not sure|don't know|do not know|unsure|no opinion|no preference|neutral)|neither .* nor .*"
+)
+_SILENT = re.compile(r"no answer|no response|no comment|n/a|not applicable|prefer not to (say|answer)")
 _LEAD_IN = re.compile(rf".*?\bis it ?(?:{_AGAINST}|{_FOR}) (?:to )?(.*?)\??")
 
 
@@ -41,7 +51,7 @@ def draft(table: Table, name: str, population: str) -> str:
     columns = {spelled(title): title for title in answers if spelled(title) in FIELDS}
     for field, hint in _HINTS.items():
         for title in answers:
-            if field not in columns and re.search(hint, spelled(title)) and "?" not in title:
+            if field not in columns and re.fullmatch(hint, spelled(title).replace("-", " ")):
                 columns[field] = title
     long = "behavior" in columns and "status" in columns
     if not long:
@@ -59,16 +69,19 @@ def draft(table: Table, name: str, population: str) -> str:
         for title, found in answers.items()
         if title not in columns.values() and 0 < len(found) <= _MOST_ANSWERS
     }
-    understood = [title for title, found in closed.items() if any(_guess(title, answer) for answer in found)]
+    wording = {title: title for title in closed} | dict(filter(all, zip(table.header, table.wording, strict=False)))
+    understood = [
+        title for title, found in closed.items() if {_guess(wording[title], each) for each in found} - {"", SKIP}
+    ]
     for title, found in closed.items():
-        behavior = about[1] if (about := _LEAD_IN.fullmatch(spelled(title))) else title.rstrip("?")
+        behavior = about[1] if (about := _LEAD_IN.fullmatch(spelled(wording[title]))) else wording[title].rstrip("?")
         key = f"questions.{quoted(title)}"
         section = [
             f"[{key}]",
             f"behavior = {quoted(behavior)}",
             "context = []",
             f"[{key}.answers]",
-            *_answer_lines(title, found),
+            *_answer_lines(wording[title], found),
         ]
         lines += ["", *(section if title in understood or not understood else (f"# {line}" for line in section))]
     others = [title for title in answers if title not in closed and title not in columns.values()]
@@ -80,18 +93,28 @@ def _answer_lines(question: str, answers: Iterable[str]) -> list[str]:
 
 
 def _guess(question: str, answer: str) -> str:
+    """Only an answer that is understood whole gets a status."""
     with suppress(InvalidEvent):
         return fields.status("status", answer)
-    said = spelled(answer)
-    if re.search(r"not sure|don't know|unsure|no opinion", said):
+    said = spelled(answer).rstrip(".!")
+    if _UNDECIDED.fullmatch(said):
         return "unknown"
-    opening = re.match(r"(yes|no)\b", said)
-    about = spelled(question) if opening else said
-    against = re.search(rf"({_AGAINST})\b", about)
-    if not (against or re.search(rf"\b({_FOR})\b", about)) or (opening and re.search(r"\bnot\b|n't", about)):
+    if _SILENT.fullmatch(said):
+        return SKIP
+    opening = re.fullmatch(r"(yes|no)(?: ?[,:-] (.*))?", said)
+    if judgment := _JUDGMENT.fullmatch(opening[2] or "" if opening else said):
+        is_against = bool(judgment[2]) != bool(judgment[1])
+    elif opening and not opening[2] and (asks_if_wrong := _asks_if_wrong(spelled(question))) is not None:
+        is_against = asks_if_wrong == (opening[1] == "yes")
+    else:
         return ""
-    denied = opening[1] == "no" if opening else bool(re.search(r"\b(not|never)\b|n't", said))
-    return "impermissible" if bool(against) != denied else "permissible"
+    return "impermissible" if is_against else "permissible"
+
+
+def _asks_if_wrong(question: str) -> bool | None:
+    """Tell "is it rude?" from "is it OK?". Return None for a question that has neither, both or a negation."""
+    senses = {bool(found[1]) for found in _ASKS.finditer(question)}
+    return senses.pop() if len(senses) == 1 and not _NEGATION.search(question) else None
 
 
 def quoted(text: str) -> str:

@@ -7,9 +7,10 @@ from io import BufferedIOBase
 from itertools import chain
 from typing import Self
 
-from normfusion.fields import MAX_RECORD_BYTES
+from normfusion.fields import MAX_EXPORTED_BYTES
 
 _READ_BYTES = 4 << 20
+_KEPT_BYTES = MAX_EXPORTED_BYTES + 100
 
 
 @dataclass(slots=True)
@@ -38,8 +39,8 @@ def read_lines(stream: BufferedIOBase) -> Iterator[Lines]:
         # A last CR may be half a CRLF.
         end = 1 + max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) if chunk else len(text)
         lines, unfinished = text[:end].splitlines(), text[end:]
-        if len(unfinished) > 2 * MAX_RECORD_BYTES:  # keep enough to have it refused, and its line end if it has one
-            unfinished = unfinished.lstrip()[: 2 * MAX_RECORD_BYTES] + unfinished[-1:]
+        if len(unfinished) > _KEPT_BYTES:  # keep enough to have it refused, and its line end if it has one
+            unfinished = unfinished.lstrip()[:_KEPT_BYTES] + unfinished[-1:]
         if BOM_UTF8[:1] in text:  # also in the middle, where files were joined
             lines = [line.removeprefix(BOM_UTF8) for line in lines]
         numbers = [at for at, line in enumerate(lines, number) if line and not line.isspace()]

@@ -11,7 +11,7 @@ from normfusion import fields
 from normfusion.errors import InvalidFile
 from normfusion.parsing import KINDS
 
-FIELDS = sorted({name for model in KINDS.values() for name in model.model_fields} - {"meta"})
+FIELDS = sorted({name for model in KINDS.values() for name in model.model_fields} - {"meta", "sequence", "digest"})
 LISTS = ("population", "context")
 SKIP = "skip"
 

@@ -4,16 +4,17 @@ import csv
 import io
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO
 from zipfile import BadZipFile
+from zoneinfo import ZoneInfo
 
 from normfusion.analysis.nearest import unknown
 from normfusion.errors import InvalidFile
 from normfusion.fields import MAX_RECORD_BYTES
 from normfusion.files.mapping import Mapping, spelled
+from normfusion.files.qualtrics import qualtrics_header
 
 Row = tuple[int, list[str]]
 Score = Callable[[list[str]], int]
@@ -27,6 +28,12 @@ _PAGE = 1 << 15  # characters
 class Table:
     header: list[str]
     rows: Iterator[Row]
+    wording: list[str]
+    """Each column's question in full, where the header has only its code. Otherwise this is the header."""
+    zone: ZoneInfo | None
+    """This is the time zone that the file itself names."""
+    faults: dict[int, dict[int, str]] = field(default_factory=dict)
+    """By row and place, these say what is wrong with each cell that has no value."""
 
 
 def read_delimited(stream: IO[bytes], mapping: Mapping, score: Score) -> Table:
@@ -69,17 +76,17 @@ def read_workbook(stream: IO[bytes], mapping: Mapping, score: Score) -> Table:
     """By openpyxl, because the quicker readers turn a cell such as #DIV/0! into a blank one."""
     from openpyxl import load_workbook
 
-    def rows(name: str) -> Iterator[Row]:
-        sheets[name].reset_dimensions()  # some programs write them wrong
-        return enumerate((list(map(_as_typed, row)) for row in sheets[name].iter_rows(values_only=True)), 1)
+    from normfusion.files.workbook import Sheet
 
     def fit(name: str) -> int:
-        return max((score(list(map(spelled, row))) for _, row in islice(rows(name), _LOOK_AHEAD)), default=0)
+        rows = islice(sheets[name].rows(), _LOOK_AHEAD)
+        return max((score(list(map(spelled, row))) for _, row in rows), default=0)
 
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it does not know
     try:
-        book = load_workbook(io.BytesIO(stream.read()), read_only=True, data_only=True)
-        sheets: dict[str, Any] = {each.title: each for each in book.worksheets}
+        content = stream.read()
+        values, formulas = (load_workbook(io.BytesIO(content), read_only=True, data_only=on) for on in (True, False))
+        sheets = {each.title: Sheet(each, formulas[each.title]) for each in values.worksheets}
         fits = {name: fit(name) for name in sheets if mapping.sheet in (None, name)}
     except (BadZipFile, OSError, KeyError, ValueError, SyntaxError) as error:
         raise InvalidFile(f"cannot be read as an xlsx workbook ({error})") from None
@@ -87,22 +94,26 @@ def read_workbook(stream: IO[bytes], mapping: Mapping, score: Score) -> Table:
         raise InvalidFile("has " + unknown("sheet", str(mapping.sheet), sheets))
     if len(best) > 1 and fits[best[0]]:
         raise InvalidFile(f"has several sheets that fit ({', '.join(best)}): choose one with --sheet")
-    return _table(rows(best[0]), mapping, score)
-
-
-def _as_typed(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return cell.isoformat() if isinstance(cell, date) else "" if cell is None else str(cell)
+    sheet = sheets[best[0]]
+    table = _table(sheet.rows(), mapping, score)
+    return replace(table, rows=sheet.unmerged(table.rows), faults=sheet.faults)
 
 
 def _table(rows: Iterator[Row], mapping: Mapping, score: Score) -> Table:
     top = list(islice(rows, _LOOK_AHEAD))
     if not any("".join(row).strip() for _, row in top):
         raise InvalidFile("is empty")
-    place = max(range(len(top)), key=lambda each: (score(list(map(spelled, top[each][1]))), any(top[each][1])))
-    header = top[place][1]
-    body = islice(chain(top[place + 1 :], rows), mapping.skip_rows, None)
+    filled = [(number, row) for number, row in top if "".join(row).strip()]
+    number, header = max(filled, key=lambda each: score(list(map(spelled, each[1]))))
+    first, last, wording, zone = number, number, header, None
+    if (block := qualtrics_header(filled)) and block.first <= number <= block.last:
+        first, last, wording, zone = block
+    # Two rows to skip is the usual way to say "the rest of Qualtrics's header", even of an export that has only one.
+    skipped = 0 if last > first and mapping.skip_rows <= 2 else mapping.skip_rows
+    body = islice(chain(top, rows), max(last, first + skipped), None)
     return Table(
-        [each.strip() for each in header], (row for row in body if row[1] != header and "".join(row[1]).strip())
+        [each.strip() for each in header],
+        (row for row in body if row[1] != header and "".join(row[1]).strip()),
+        [each.strip() for each in wording],
+        zone,
     )

@@ -37,7 +37,9 @@ class TableEvents:
         self._table, self._mapping = table, mapping
         self._columns = _columns(table.header, mapping)
         self._questions = [(_place(table.header, name), each) for name, each in mapping.questions.items()]
-        self._times = Times(mapping.dates, mapping.timezone)
+        zone = mapping.timezone if "timezone" in mapping.model_fields_set else table.zone or mapping.timezone
+        self._times = Times(mapping.dates, zone)
+        self._used = {place for places in self._columns.values() for place in places} | dict(self._questions).keys()
         self._anonymous: Counter[str] = Counter()
         self._meanings: dict[str, Callable[..., Any]] = {}
         self._fields = list({**self._columns, **mapping.constants})
@@ -65,6 +67,9 @@ class TableEvents:
                     f"row: has {len(row)} cells, and the header {width}; quote any cell with a separator in it"
                 )
             row += [""] * (width - len(row))
+        for number in numbers if self._table.faults else ():
+            if faulty := self._used & self._table.faults.get(number, {}).keys():
+                errors[number] = self._table.faults[number][min(faulty)]
         cells = list(zip(*table, strict=False))
         columns = [self._column(name, cells, numbers, errors) for name in self._fields]
         encode = msgspec.json.Encoder().encode

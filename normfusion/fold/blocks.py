@@ -1,7 +1,7 @@
 """The records of `testimony-by-frame`.
 
-A block is a format byte and then rows, as LZ4-compressed MessagePack: a table of frame keys, and columns of text and
-of little-endian numbers.
+A block is a format byte and then LZ4-compressed MessagePack: a command, or rows. Rows are a table of frame keys, and
+columns of text and of little-endian numbers. Format 1 had only rows, with no sequence, and an erasure was a row.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,8 @@ from cramjam import DecompressionError, lz4
 
 from normfusion.charter import FORMAT
 from normfusion.fold import texts
-from normfusion.fold.rows import Rows, stable_order
+from normfusion.fold.commands import Command, Entry, split_commands
+from normfusion.fold.rows import SOURCE, Rows, stable_order
 from normfusion.frames import partitions_of
 from normfusion.theory.evidence import claims_from, claims_to_bytes
 
@@ -22,25 +23,28 @@ _MAX_UNCOMPRESSED = 4_000_000
 _MAX_ROWS = 12_000
 
 
-class _Block(msgspec.Struct, array_like=True, gc=False):
+class _Columns(msgspec.Struct, array_like=True, gc=False):
     frames: list[str]
     text: tuple[texts.Flat, texts.Flat, texts.Flat]
     """Ids, speakers and discourses."""
     claims: bytes
     numbers: bytes
-    """The columns frame, time, partition and offset, one after another."""
+    """The columns frame, time, source, offset and sequence, one after another."""
 
 
-_decode = msgspec.msgpack.Decoder(_Block).decode
+class _TaggedColumns(_Columns, tag="rows"):
+    """Format 2 begins with a tag, which tells rows from commands."""
 
 
-def blocks_by_partition(rows: Rows, partitions: int) -> Iterator[tuple[int, bytes]]:
-    """Each partition's rows, in order, in blocks that fit a Kafka record. An erasure is a block for every partition."""
-    for part in rows.around_erasures():
-        if part.is_erasure:
-            yield from product(range(partitions), _blocks(part.compact()))
-        else:
-            yield from _by_frame(part, partitions)
+_DECODERS: dict[int, msgspec.msgpack.Decoder[_Columns | Command]] = {
+    1: msgspec.msgpack.Decoder(_Columns),
+    2: msgspec.msgpack.Decoder(_TaggedColumns | Command),
+}
+
+
+def blocks_by_partition(entry: Entry, partitions: int) -> Iterator[tuple[int, bytes]]:
+    """Yield each partition's rows, in order, in blocks that fit a Kafka record. A command goes to every partition."""
+    return _by_frame(entry, partitions) if isinstance(entry, Rows) else product(range(partitions), [_block(entry)])
 
 
 def _by_frame(rows: Rows, partitions: int) -> Iterator[tuple[int, bytes]]:
@@ -54,26 +58,35 @@ def _by_frame(rows: Rows, partitions: int) -> Iterator[tuple[int, bytes]]:
 
 def _blocks(rows: Rows) -> Iterator[bytes]:
     if rows.size() <= _MAX_UNCOMPRESSED or len(rows) == 1:  # the limits on an event leave room for any one row
-        numbers = np.concatenate([rows.frame, rows.time, rows.partition, rows.offset], dtype="<i8")
-        text = [texts.flatten(each)[0] for each in (rows.id, rows.speaker, rows.discourse)]
-        packed = msgspec.msgpack.encode((rows.frames, text, claims_to_bytes(rows.claim), numbers.data))
-        if len(compressed := lz4.compress_block(packed)) < MAX_BYTES or len(rows) == 1:
-            yield bytes([FORMAT]) + compressed
+        numbers = np.concatenate([rows.frame, rows.time, rows.source.view("<i8"), rows.offset, rows.sequence])
+        ids, speakers, discourses = (texts.flatten(each)[0] for each in (rows.id, rows.speaker, rows.discourse))
+        columns = (ids, speakers, discourses), claims_to_bytes(rows.claim), numbers.astype("<i8", copy=False).tobytes()
+        if len(block := _block(_TaggedColumns(rows.frames, *columns))) <= MAX_BYTES or len(rows) == 1:
+            yield block
             return
     for half in np.array_split(np.arange(len(rows)), 2):
         yield from _blocks(rows.take(half).compact())
 
 
-def read_block(record: bytes) -> Rows:
-    """Raises ValueError for anything but a block of this format."""
-    if record[:1] != bytes([FORMAT]):
-        raise ValueError(f"it is not in format {FORMAT}")
+def _block(content: _TaggedColumns | Command) -> bytes:
+    return bytes([FORMAT]) + lz4.compress_block(msgspec.msgpack.encode(content))
+
+
+def read_block(record: bytes) -> Entry:
+    """Raises ValueError for anything but a block of this format or an earlier one."""
+    if not record or record[0] not in _DECODERS:
+        raise ValueError(f"it is not in a format up to {FORMAT}")
     try:
-        block = _decode(lz4.decompress_block(memoryview(record)[1:]))
+        block = _DECODERS[record[0]].decode(lz4.decompress_block(memoryview(record)[1:]))
     except DecompressionError as error:
         raise ValueError(error) from None
-    frame, time, partition, offset = np.frombuffer(block.numbers, "<i8").reshape(4, -1)
+    if isinstance(block, Command):
+        return block
+    numbers = np.frombuffer(block.numbers, "<i8")
+    if record[0] == 1:
+        numbers = np.append(numbers, np.zeros(len(numbers) // 4, np.int64))
+    frame, time, source, offset, sequence = numbers.reshape(5, -1)
     ids, speakers, discourses = (texts.unflatten(each, len(frame)) for each in block.text)
-    return Rows(
-        block.frames, frame, ids, speakers, discourses, time, claims_from(block.claims, len(frame)), partition, offset
-    )
+    claims = claims_from(block.claims, len(frame))
+    rows = Rows(block.frames, frame, ids, speakers, discourses, time, sequence, claims, source.view(SOURCE), offset)
+    return split_commands(rows)[0] if record[0] == 1 else rows

@@ -1,4 +1,4 @@
-"""Records into statements: one testimony, retraction or erasure, as the event spelled it.
+"""Records into statements: one testimony, retraction, erasure or tombstone, as the event spelled it.
 
 Most records go through msgspec decoders that are derived from the models and are many times quicker. They leave a
 frame's three names as raw JSON, which `places` reads once for each spelling. The models judge whatever those decoders
@@ -26,7 +26,8 @@ PLACE = ("population", "behavior", "context")
 _QUICK_BYTES = 2048  # a longer record may expand a lot, so a model must check its reach
 _STATEMENTS_AT_ONCE = 1024  # their objects stay in the processor's cache while they are turned into columns
 # Of the fields, as in the contract. msgspec finds a field soonest if it is the one that it expects next.
-_ORDER = ("type", "id", "speaker", *PLACE, "status", "answers", "mass", "reliability", "discourse", "time", "meta")
+_ORDER = ["type", "id", "speaker", *PLACE, "status", "answers", "mass", "reliability", "discourse", "time"]
+_ORDER += ["sequence", "meta"]
 
 
 def _struct(model: type[Event], **options: Any) -> Any:
@@ -64,10 +65,10 @@ class Decoded:
     errors: dict[int, str] = field(default_factory=dict)
 
 
-def decode(records: Sequence[bytes], first: int, end: int) -> Decoded:
+def decode(records: Sequence[bytes], first: int, end: int, ahead_ms: int) -> Decoded:
     """From `first`, as far as makes one piece."""
     if len(records[first]) > _QUICK_BYTES:
-        return judge(records, first)
+        return judge(records, first, ahead_ms)
     short = _while_short(records[first : min(end, first + _STATEMENTS_AT_ONCE)])
     piece, unread = Decoded(first, first + len(short)), iter(short)
     while len(piece.statements) < _STATEMENTS_AT_ONCE:
@@ -75,7 +76,7 @@ def decode(records: Sequence[bytes], first: int, end: int) -> Decoded:
             piece.statements.extend(map(_testimony, unread))  # which keeps those before a record that it stops at
             break
         except (ValueError, RecursionError):
-            _add_other(piece, records, piece.end - length_hint(unread) - 1)
+            _add_other(piece, records, piece.end - length_hint(unread) - 1, ahead_ms)
     piece.end -= length_hint(unread)
     return piece
 
@@ -86,23 +87,25 @@ def _while_short(records: Sequence[bytes]) -> Sequence[bytes]:
     return list(takewhile(lambda record: len(record) <= _QUICK_BYTES, records))
 
 
-def _add_other(piece: Decoded, records: Sequence[bytes], index: int) -> None:
+def _add_other(piece: Decoded, records: Sequence[bytes], index: int, ahead_ms: int) -> None:
     """A record that is not plain testimony."""
     try:
         event = _other(records[index])
         statements = _statements(event.__struct_config__.tag, asdict(event))
     except (ValueError, RecursionError):
-        alone = judge(records, index)
+        alone = judge(records, index, ahead_ms)
         statements = alone.statements
         piece.errors |= alone.errors
     piece.statements += statements
     piece.counts[index] = len(statements)
 
 
-def judge(records: Sequence[bytes], index: int) -> Decoded:
+def judge(records: Sequence[bytes], index: int, ahead_ms: int) -> Decoded:
     piece = Decoded(index, index + 1, judged=True)
     try:
         event = parse(records[index])
+        if event.time is not None:
+            fields.not_ahead(fields.epoch_ms(event.time), ahead_ms)
         place = {name: Raw(_encode(getattr(event, name, "-"))) for name in PLACE}
         piece.statements = _statements(event.type, vars(event) | place | {"meta": None})
     except InvalidEvent as error:
@@ -113,6 +116,8 @@ def judge(records: Sequence[bytes], index: int) -> Decoded:
 
 def _statements(kind: str | None, given: dict[str, Any]) -> list[Statement]:
     given["type"] = kind
+    if kind == "tombstone":
+        given["id"] = given.pop("digest")
     if kind != "endorsement":
         return [Statement(**{"speaker": "-"} | given)]
     yes, answers = MASKS[fields.endorsed(given.pop("status"))], given.pop("answers")

@@ -17,7 +17,7 @@ Digests = NDArray[np.uint64]
 """Two columns: one row is 128 bits."""
 Entries = NDArray[np.void]
 
-ENTRY = np.dtype([("speaker", "<u8", 2), ("time", "<i8"), ("claim", CLAIM)])
+ENTRY = np.dtype([("speaker", "<u8", 2), ("time", "<i8"), ("sequence", "<i8"), ("claim", CLAIM)])
 _STATUS_AT = ENTRY.itemsize - CLAIM.itemsize
 _WHOLE_CLAIM = f"V{CLAIM.itemsize}"  # numpy copies a claim far quicker as bytes than field by field
 
@@ -27,6 +27,10 @@ _FRAME_SEED = 1  # so that swapping a frame key with an id gives another digest
 
 def digests(texts: Iterable[bytes]) -> Digests:
     return as_digests(map(xxh3_128_digest, texts))
+
+
+def speaker_digest(speaker: bytes) -> bytes:
+    return xxh3_128_digest(speaker)
 
 
 def frame_digests(frames: Iterable[str]) -> Digests:
@@ -62,9 +66,25 @@ def unpack(packed: Sequence[bytes], dtype: np.dtype[np.void] = ENTRY) -> Entries
 def entries_of(rows: Rows) -> Entries:
     entries = np.empty(len(rows), ENTRY)
     entries["speaker"] = digests(rows.speaker.tolist())
-    entries["time"] = rows.time
+    entries["time"], entries["sequence"] = rows.time, rows.sequence
     entries["claim"].view(_WHOLE_CLAIM)[:] = rows.claim.view(_WHOLE_CLAIM)
     return entries
+
+
+def erased_entries(count: int) -> Entries:
+    """Return entries that keep an id from ever counting, and say nothing else."""
+    entries = np.zeros(count, ENTRY)
+    entries["claim"]["status"] = ERASURE
+    return entries
+
+
+@dataclass(slots=True)
+class NewlySeen:
+    keys: Digests
+    entries: Entries
+    """This is what was first heard under each of `keys`, which are new."""
+    withdrawn: dict[bytes, bytes]
+    """By key, these are the entries that have since been retracted."""
 
 
 @dataclass(slots=True)
@@ -120,13 +140,12 @@ def among(values: NDArray[np.uint32], wanted: NDArray[np.uint32]) -> Integers:
 
 
 def _differ(ours: Entries, theirs: Entries) -> NDArray[np.bool_]:
-    """Time and discourse are not compared, nor a reliability that was only presumed."""
+    """Time and discourse are not compared, and the reliability only if the repeat, which is ours, states one."""
     a, b = ours["claim"], theirs["claim"]
     differ: NDArray[np.bool_] = (
         ((ours["speaker"][:, 0] ^ theirs["speaker"][:, 0]) & _SPEAKER_BITS > 0)
         | (a["status"] != b["status"])
         | (a["mass"] != b["mass"]).any(axis=1)
-        | (a["stated"] != b["stated"])
         | (a["stated"] & (a["reliability"] != b["reliability"]))
     )
     return differ

@@ -1,6 +1,6 @@
-"""The policy `latest`: each speaker counts once in a frame, with the greatest (time, id) that is not retracted.
+"""The policy `latest`: each speaker counts once in a frame, with their greatest (time, sequence, id) not retracted.
 
-A speaker in a frame is a *voice*. Each of its unretracted testimonies is a *candidate*: bytes that sort by time and id,
+A speaker in a frame is a *voice*. Each of its unretracted testimonies is a *candidate*: bytes that sort in that order,
 and end with the claim. The greatest is the voice's *winner*. The rest are *reserves*, stored with the voice before
 them, and only a retraction can bring one back: with k retractions, a run reads a voice's k greatest.
 """
@@ -14,13 +14,14 @@ import numpy as np
 
 from normfusion.fold.heard import Digests, Entries, News, as_keys, may_recur, pack, unpack
 from normfusion.fold.rows import Rows, integers
-from normfusion.theory.evidence import CLAIM, RETRACTION, Claims
+from normfusion.theory.evidence import CLAIM, RETRACTION, Claims, Integers
 
 VOICE_BYTES = 16
 NOBODY = b""
 """The winner of a voice that has no candidate."""
 
-_TIME_BYTES = 8
+_TIME_BYTES, _SEQUENCE_BYTES = 8, 6
+_HAS_SEQUENCE = b"\xff"  # it sorts after the first byte of any id
 # UTF-8 sorts by code point. Moving each byte up by one frees 0 to end an id; 0xFF stands for NUL.
 _SHIFT = bytes(range(1, 256)) + b"\1"
 
@@ -38,9 +39,7 @@ class Contest:
         self._digests = frames.take(rows.frame[row], axis=0) ^ about["speaker"]
         self._claims = about["claim"]
         self._retracts = rows.claim["status"][row] == RETRACTION
-        times = (about["time"].astype(np.uint64) ^ np.uint64(2**63)).astype(">u8").view(f"V{_TIME_BYTES}")
-        parts = zip(times.tolist(), rows.id[row].tolist(), pack(self._claims), strict=True)
-        self._candidates = [b"".join((time, id.translate(_SHIFT), b"\0", claim)) for time, id, claim in parts]
+        self._candidates = _candidates(about, rows.id[row].tolist())
 
         self.voices = as_keys(self._digests)
         """Those whose winners `decide` must be given."""
@@ -105,5 +104,26 @@ def discard(ranked: list[bytes], member: bytes) -> None:
         del ranked[place]
 
 
+def _candidates(entries: Entries, ids: list[bytes]) -> list[bytes]:
+    """Return bytes for each testimony that sort by its time, its sequence and its id, and that end with its claim."""
+    ranks = _sortable(entries["time"])
+    if entries["sequence"].any():
+        ranks = [
+            rank + _HAS_SEQUENCE + sequence.to_bytes(_SEQUENCE_BYTES) if sequence else rank
+            for rank, sequence in zip(ranks, entries["sequence"].tolist(), strict=True)
+        ]
+    parts = zip(ranks, ids, pack(entries["claim"]), strict=True)
+    return [b"".join((rank, id.translate(_SHIFT), b"\0", claim)) for rank, id, claim in parts]
+
+
+def _sortable(numbers: Integers) -> list[bytes]:
+    """Return eight bytes for each signed integer that sort as it does: big-endian, with the sign bit turned over."""
+    packed: list[bytes] = (numbers.astype(np.uint64) ^ np.uint64(2**63)).astype(">u8").view("V8").tolist()
+    return packed
+
+
 def _claims(candidates: list[bytes]) -> Claims:
-    return unpack([each[_TIME_BYTES:].partition(b"\0")[2] for each in candidates], CLAIM)
+    """Return the claim that each candidate ends with, after the NUL that ends its id."""
+    after_time = [each[_TIME_BYTES:] for each in candidates]
+    from_id = [each[1 + _SEQUENCE_BYTES :] if each[:1] == _HAS_SEQUENCE else each for each in after_time]
+    return unpack([each.partition(b"\0")[2] for each in from_id], CLAIM)

@@ -1,13 +1,14 @@
 """Each frame's ledger: what was heard, in order, in chunks.
 
 A chunk is MessagePack: the chunk that was open before it, and then one run's columns of ids, speakers, discourses,
-claims and times. A large one is compressed. A small one stays *open*: it is stored after the frame's state, which a run
-writes anyway, so a frame that hears little at a time does not need a new field of Redis each time.
+claims, times and origins. A large one is compressed. A small one stays *open*: it is stored after the frame's state,
+which a run writes anyway, so a frame that hears little at a time does not need a new field of Redis each time.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, pairwise
 from operator import add
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,16 +16,36 @@ import zstandard
 
 from normfusion.fold import texts
 from normfusion.fold.heard import Digests
-from normfusion.fold.rows import Rows, concatenate, distinct, integers
+from normfusion.fold.rows import SOURCE, Rows, concatenate, distinct, integers
 from normfusion.fold.sums import CHUNKS, STATE_BYTES, pack_states
 from normfusion.theory.evidence import Integers, claims_from, claims_to_bytes
 
-_Columns = tuple[texts.Flat, texts.Flat, texts.Flat, bytes, bytes]
+
+class _Chunk(msgspec.Struct, array_like=True, gc=False):
+    earlier: bytes
+    ids: texts.Flat
+    speakers: texts.Flat
+    discourses: texts.Flat
+    claims: bytes
+    times: bytes
+    origins: bytes = b""
+    """Each row has its source, its offset and, unless every row's is 0, its sequence. Format 1 has none."""
+
+    def __len__(self) -> int:
+        return len(self.times) // 8
+
+    def columns(self) -> tuple[texts.Flat, ...]:
+        return self.ids, self.speakers, self.discourses, self.claims, self.times, self.origins
+
+    def widths(self) -> list[int | None]:
+        """Return the bytes of one item of each column, or None for a column that is a list of long texts."""
+        return [len(column) // len(self) if isinstance(column, bytes) else None for column in self.columns()]
+
 
 _NAME = np.dtype([("frame", "<u8", 2), ("chunk", "<u4")])
 _MOST_OPEN, _WORTH_COMPRESSING = 500, 600
 _QUICKLY = zstandard.ZstdCompressionParameters.from_level(1, min_match=5, hash_log=12)
-_decode = msgspec.msgpack.Decoder(tuple[bytes, texts.Flat, texts.Flat, texts.Flat, bytes, bytes]).decode
+_decode = msgspec.msgpack.Decoder(_Chunk).decode
 
 
 def chunk_names(frames: Digests, numbers: Integers) -> list[bytes]:
@@ -55,10 +76,12 @@ def extend(
 def write_chunks(rows: Rows, earlier: Sequence[bytes]) -> list[bytes]:
     """One chunk for each frame of rows that are sorted by frame. It takes in that frame's `earlier` one."""
     claims, times = claims_to_bytes(rows.claim), rows.time.astype("<i8").tobytes()
+    numbers = [rows.source.view("<i8"), rows.offset, *([rows.sequence] if rows.sequence.any() else [])]
     columns = [
         *map(texts.flatten, (rows.id, rows.speaker, rows.discourse)),
         (claims, len(claims) // max(1, len(rows))),
         (times, 8),
+        (np.column_stack(numbers).astype("<i8", copy=False).tobytes(), 8 * len(numbers)),
     ]
     bounds = np.searchsorted(rows.frame, np.arange(len(rows.frames) + 1))
     slices = (_slices(flat, bounds * width) for flat, width in columns)
@@ -71,36 +94,31 @@ def _slices(flat: texts.Flat, bounds: Integers) -> Iterator[texts.Flat]:
     return (flat[start:end] for start, end in pairwise(bounds.tolist()))
 
 
-def read_chunks(frames: Sequence[str], chunks: Sequence[bytes]) -> Rows:
-    """`frames` has each chunk's frame key. A row's `offset` is its chunk's place in `chunks`."""
-    expand, runs, places = zstandard.ZstdDecompressor().decompress, list[_Columns](), list[int]()
+def read_chunks(frames: Sequence[str], chunks: Sequence[bytes]) -> tuple[Rows, Integers]:
+    """Return the rows, and for each the place of its chunk in `chunks`. `frames` has each chunk's frame key."""
+    expand, parts, places = zstandard.ZstdDecompressor().decompress, list[_Chunk](), list[int]()
     for place, chunk in enumerate(chunks):
-        first = len(runs)
+        first = len(parts)
         while chunk:
-            decoded = _decode(expand(chunk) if chunk.startswith(zstandard.FRAME_HEADER) else chunk)
-            chunk = decoded[0]
-            runs.insert(first, decoded[1:])
+            parts.insert(first, part := _decode(expand(chunk) if chunk.startswith(zstandard.FRAME_HEADER) else chunk))
             places.append(place)
-    rows = concatenate([_rows(list(alike)) for _, alike in groupby(filter(_count, runs), _shape)])
-    rows.offset = np.repeat(integers(places), integers(map(_count, runs)))
+            chunk = part.earlier
+    rows = concatenate([_rows(list(alike)) for _, alike in groupby(filter(len, parts), _Chunk.widths)])
+    place_of_row = np.repeat(integers(places), integers(map(len, parts)))
     frame, rows.frames = distinct(frames)
-    rows.frame = frame[rows.offset]
-    return rows
+    rows.frame = frame[place_of_row]
+    return rows, place_of_row
 
 
-def _count(run: _Columns) -> int:
-    return len(run[-1]) // 8
-
-
-def _shape(run: _Columns) -> list[int]:
-    """Runs with columns of the same widths can be read as one."""
-    return [len(column) // _count(run) * isinstance(column, bytes) for column in run]
-
-
-def _rows(runs: list[_Columns]) -> Rows:
-    *text, claims, times = (
-        b"".join(parts) if isinstance(parts[0], bytes) else list(chain(*parts)) for parts in zip(*runs, strict=True)
-    )
-    time = np.frombuffer(times, "<i8")  # type: ignore[arg-type]
-    ids, speakers, discourses = (texts.unflatten(each, len(time)) for each in text)
-    return Rows([""], 0 * time, ids, speakers, discourses, time, claims_from(claims, len(time)), 0 * time, 0 * time)  # type: ignore[arg-type]
+def _rows(alike: list[_Chunk]) -> Rows:
+    """Read chunks whose columns have the same widths as if they were one."""
+    columns: list[Any] = [
+        b"".join(parts) if isinstance(parts[0], bytes) else list(chain(*parts))
+        for parts in zip(*map(_Chunk.columns, alike), strict=True)
+    ]
+    whole = _Chunk(b"", *columns)
+    time, claims = np.frombuffer(whole.times, "<i8"), claims_from(whole.claims, count := len(whole))
+    ids, speakers, discourses = (texts.unflatten(each, count) for each in whole.columns()[:3])
+    source, offset, sequence = origins = np.zeros((3, count), np.int64)
+    origins[: len(whole.origins) // len(whole.times)] = np.frombuffer(whole.origins, "<i8").reshape(count, -1).T
+    return Rows([""], 0 * time, ids, speakers, discourses, time, sequence, claims, source.view(SOURCE), offset)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normfusion.fold import heard
-from normfusion.fold.run import Changes
+from normfusion.theory.evidence import is_testimony
 
 _NUMBER = np.uint64(2**32 - 1)
 
@@ -33,13 +33,18 @@ class HeardInMemory:
         entries = dict(zip(stored, heard.pack(np.frombuffer(self._entries, heard.ENTRY).take(numbers)), strict=True))
         return entries | dict.fromkeys(self._withdrawn.intersection(stored), b"")
 
-    def write(self, changes: Changes) -> None:
-        self._withdrawn.update(changes.withdrawn)
-        if count := len(changes.keys):
+    def blank_keys(self) -> list[bytes]:
+        """Return the keys whose testimony was retracted or erased."""
+        blank = ~is_testimony(np.frombuffer(self._entries, heard.ENTRY)["claim"])
+        return [*heard.as_keys(np.frombuffer(self._keys, "<u8").reshape(-1, 2)[blank]), *self._withdrawn]
+
+    def write(self, seen: heard.NewlySeen) -> None:
+        self._withdrawn.update(seen.withdrawn)
+        if count := len(seen.keys):
             first = len(self._entries) // heard.ENTRY.itemsize
-            level = np.sort(changes.keys[:, 0] << 32 | np.arange(first, first + count, dtype=np.uint64))
+            level = np.sort(seen.keys[:, 0] << 32 | np.arange(first, first + count, dtype=np.uint64))
             while self._levels and len(self._levels[-1]) < 2 * len(level):
                 level = np.sort(np.concatenate([self._levels.pop(), level]), kind="stable")
             self._levels.append(level)
-            self._keys += changes.keys.tobytes()
-            self._entries += changes.entries.tobytes()
+            self._keys += seen.keys.tobytes()
+            self._entries += seen.entries.tobytes()

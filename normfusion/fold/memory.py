@@ -1,53 +1,61 @@
 """The fold with its state in memory, where a worker has Redis."""
 
 from bisect import insort
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Coroutine, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from normfusion.fold.erasure import Erased, Erasing
+from normfusion.fields import now_ms
+from normfusion.fold.commands import split_commands
+from normfusion.fold.entries import Changes, fold_entry
+from normfusion.fold.erasure import LedgerScan
 from normfusion.fold.flips import Flips
-from normfusion.fold.latest import VOICE_BYTES, discard
+from normfusion.fold.heard import Digests
+from normfusion.fold.latest import VOICE_BYTES, Contest, discard
 from normfusion.fold.levels import HeardInMemory
-from normfusion.fold.rows import Rows, concatenate
-from normfusion.fold.run import Changes, Run, public_documents
+from normfusion.fold.rows import NO_TIME, Rows, concatenate
+from normfusion.fold.run import FrameChanges, public_documents
 from normfusion.fold.sums import pack_states, unpack_states
+from normfusion.fold.tombstones import Tombstones
 from normfusion.results import Frame, Rejection
 from normfusion.theory.rules import Rules
+
+T = TypeVar("T")
 
 _FRAMES_AT_ONCE = 10_000
 
 
 class MemoryFold:
+    """A `State` that folds rows into itself."""
+
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.ledgers: list[Rows] = []
         """Each run's news."""
         self.states: dict[str, bytes] = {}
-        self._heard = HeardInMemory()
+        self.seen_ids = HeardInMemory()
+        self.erased: Counter[bytes] = Counter()
         self._winners: dict[bytes, bytes] = {}
         self._reserves: defaultdict[bytes, list[bytes]] = defaultdict(list)
-        self._erased = Erased()
+        self._tombstones = Tombstones()
+        self._now = self._sequence = 0
 
     def hear(self, rows: Rows) -> tuple[Flips, list[Rejection]]:
-        """A rejection's index is its row's offset."""
+        """Undated rows are ordered as they were given, across calls. A rejection's index is its row's offset."""
+        if (rows.time == NO_TIME).any():
+            self._now = max(self._now, now_ms())
+            rows.settle_times(self._now, self._sequence + 1 + rows.offset)
+            self._sequence += 1 + int(rows.offset.max())
         flips, rejections = Flips(), []
-        for part in rows.around_erasures():
-            run = self._erasure_run(part) if part.is_erasure else Run(concatenate([part]), self.rules, self._erased)
-            if run:
-                flips.extend(self._fold(run))
-                rejections += [Rejection(int(part.offset[row]), error) for row, error in run.conflicts()]
+        for entry in split_commands(rows):
+            entry = concatenate([entry]) if isinstance(entry, Rows) else entry
+            self._store(changes := _result_of(fold_entry(entry, self.rules, self)))
+            flips.extend(changes.flips)
+            if isinstance(entry, Rows):
+                rejections += [Rejection(int(entry.offset[row]), error) for row, error in changes.conflicts]
         return flips, rejections
-
-    def _fold(self, run: Run) -> Flips:
-        winners, reserves = [], []
-        if contest := run.sift(self._heard.read(run.keys)):
-            winners = list(map(self._winners.get, contest.voices))
-            reserves = [each for voice, depth in contest.depths.items() for each in self._reserves[voice][-depth:]]
-        if changes := run.fold(list(map(self.states.get, run.rows.frames)), winners, reserves):
-            self._store(changes)
-        return changes.flips if changes else Flips()
 
     def frames(self, keys: Sequence[str] | None = None) -> Iterator[Frame]:
         """Those of these that are public; by default all, in order of key."""
@@ -58,20 +66,35 @@ class MemoryFold:
                 Frame.from_document, *public_documents(some, unpack_states(list(map(self.states.get, some))))
             )
 
-    def _erasure_run(self, erasure: Rows) -> Run | None:
-        erasing = Erasing(erasure)
-        if self._erased.covers(erasing):
-            return None
+    async def tombstones(self) -> Tombstones:
+        return self._tombstones
+
+    async def seen(self, keys: Digests) -> dict[bytes, bytes]:
+        return self.seen_ids.read(keys)
+
+    async def frame_states(self, frames: list[str]) -> list[bytes | None]:
+        return list(map(self.states.get, frames))
+
+    async def candidates(self, contest: Contest) -> tuple[list[bytes | None], list[bytes]]:
+        reserves = [each for voice, depth in contest.depths.items() for each in self._reserves[voice][-depth:]]
+        return list(map(self._winners.get, contest.voices)), reserves
+
+    async def scan_ledgers(self, scan: LedgerScan) -> None:
         for number, page in enumerate(self.ledgers):
-            if (kept := erasing.scan(page)) is not None:
+            if (kept := scan.kept(page)) is not None:
                 self.ledgers[number] = page.take(np.flatnonzero(kept))
-        self._erased = Erased(self._erased.times | {erasing.digest: erasing.time})
-        return Run(found, self.rules, self._erased, erasure) if (found := erasing.retractions()) else None
 
     def _store(self, changes: Changes) -> None:
+        self._tombstones.update(changes.tombstones)
+        self.erased.update(changes.erased)
+        if changes.seen:
+            self.seen_ids.write(changes.seen)
+        if changes.frames:
+            self._store_frames(changes.frames)
+
+    def _store_frames(self, changes: FrameChanges) -> None:
         self.ledgers.append(changes.news)
         self.states.update(zip(changes.news.frames, pack_states(changes.states), strict=True))
-        self._heard.write(changes)
         if contest := changes.contest:
             self._winners |= contest.winners
             for reserve in sorted(contest.added):
@@ -79,3 +102,13 @@ class MemoryFold:
                 insort(ranked, reserve)
             for reserve in contest.removed:
                 discard(self._reserves[reserve[:VOICE_BYTES]], reserve)
+
+
+def _result_of(call: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that never waits, and return its result. It needs no event loop."""
+    try:
+        call.send(None)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+    raise RuntimeError("the in-memory fold tried to wait")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from normfusion.fold import heard
 from normfusion.fold.heard import Digests, Entries
 from normfusion.fold.rows import firsts_of, stable_order
-from normfusion.theory.evidence import MASS_FUNCTION, Integers
+from normfusion.theory.evidence import ERASURE, MASS_FUNCTION, RETRACTION, Integers
 
 Words = NDArray[np.void]
 WORD = np.dtype([("fingerprint", "<u4"), ("address", "<u4")])
@@ -28,11 +28,12 @@ LOG_UNITS = 1 << 32
 _BUCKET_WORDS = 400  # on average
 
 # Every entry has the first 24 bytes, with 48 bits of the speaker. `latest` needs 48, and a mass function all.
+_STATUS_AT = 16
 _LOGGED = np.dtype(
     {
-        "names": ["key", "reliability", "status", "stated", "speaker", "time", "mass"],
-        "formats": ["<u8", "<f8", "u1", "?", ("<u8", 2), "<i8", ("<f8", 6)],
-        "offsets": [0, 8, 16, 17, 18, 40, 48],
+        "names": ["key", "reliability", "status", "stated", "speaker", "sequence", "time", "mass"],
+        "formats": ["<u8", "<f8", "u1", "?", ("<u8", 2), ("u1", 6), "<i8", ("<f8", 6)],
+        "offsets": [0, 8, _STATUS_AT, 17, 18, 34, 40, 48],
     }
 )
 LONGEST, KEY_BYTES = _LOGGED.itemsize, 8  # the fingerprint is the rest of the key
@@ -66,6 +67,7 @@ def units(entries: Entries, latest: bool) -> Integers:
 def write_entries(keys: Digests, entries: Entries, lengths: Integers) -> bytes:
     logged = np.zeros(len(entries), _LOGGED)
     logged["key"], logged["speaker"], logged["time"] = keys[:, 1], entries["speaker"], entries["time"]
+    logged["sequence"] = _six_low_bytes(entries["sequence"].copy())
     for name in _CLAIMED if lengths.max(initial=0) * UNIT == LONGEST else _CLAIMED[:-1]:
         logged[name] = entries["claim"][name]
     table = logged.view("<u8").reshape(-1, LONGEST // UNIT)[:, : lengths.max(initial=0)]
@@ -79,7 +81,21 @@ def read_entries(words: Words, stored: list[bytes]) -> tuple[list[bytes], list[b
     logged = heard.unpack(stored, _LOGGED)
     entries = np.zeros(len(logged), heard.ENTRY)
     entries["speaker"], entries["time"] = logged["speaker"], logged["time"]
+    _six_low_bytes(sequence := np.zeros(len(logged), "<i8"))[:] = logged["sequence"]
+    entries["sequence"] = sequence
     for name in _CLAIMED:
         entries["claim"][name] = logged[name]
     entries["claim"]["mass"][logged["status"] != MASS_FUNCTION] = 0
     return heard.as_keys(np.column_stack([words["fingerprint"].astype("<u8"), logged["key"]])), heard.pack(entries)
+
+
+def blank_keys(words: Words, page: bytes) -> Digests:
+    """Return the keys of those of these words whose entries, in this page of the log, hold no claim."""
+    table, rows = np.frombuffer(page, np.uint8).reshape(-1, UNIT), words["address"] % PAGE
+    blank = np.isin(table[rows + _STATUS_AT // UNIT, 0], (RETRACTION, ERASURE))
+    return np.column_stack([words["fingerprint"][blank].astype("<u8"), table[rows[blank]].view("<u8")])
+
+
+def _six_low_bytes(numbers: Integers) -> NDArray[np.uint8]:
+    """Return a view of them, with a row for each number."""
+    return numbers.view(np.uint8).reshape(-1, 8)[:, :6]

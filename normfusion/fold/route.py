@@ -13,9 +13,9 @@ from normfusion import fields
 from normfusion.fold import texts
 from normfusion.fold.decoding import Decoded, Statement, decode, judge
 from normfusion.fold.places import Places
-from normfusion.fold.rows import NO_TIME, Rows, distinct, end_to_end, integers
+from normfusion.fold.rows import NO_TIME, SOURCE, Rows, distinct, end_to_end, integers
 from normfusion.settings import Settings
-from normfusion.theory.evidence import CLAIM, ERASURE, MASS_FUNCTION, RETRACTION, Claims, Integers
+from normfusion.theory.evidence import CLAIM, ERASURE, MASS_FUNCTION, RETRACTION, TOMBSTONE, Claims, Integers
 from normfusion.theory.statuses import MASKS
 
 Piece = tuple[Rows, dict[int, str]]
@@ -23,13 +23,15 @@ Piece = tuple[Rows, dict[int, str]]
 _FEW = 16
 _POPULATION_BYTES = 128  # a longer list may fan out a lot, so a model must check its reach
 _FULL_BYTES = 16 << 20
+_CODES = {"retraction": RETRACTION, "erasure": ERASURE, "tombstone": TOMBSTONE}
 
 
 class Routing:
     """Turns records into rows a small piece at a time, and gathers the pieces until they are taken."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._places = settings, Places()
+    def __init__(self, settings: Settings, ahead_ms: int = fields.MAX_AHEAD_MS) -> None:
+        """A time may be up to `ahead_ms` past the clock."""
+        self._settings, self._ahead_ms, self._places = settings, ahead_ms, Places()
         self._pieces: list[Rows] = []
         self._size = 0
 
@@ -58,7 +60,7 @@ class Routing:
         self, records: Sequence[bytes], first: int, end: int, make_id: Callable[[int], str]
     ) -> Iterator[Piece]:
         while first < end:
-            piece = decode(records, first, end)
+            piece = decode(records, first, end, self._ahead_ms)
             try:
                 yield self._gather(piece, make_id)
             except ValueError:  # close in on the record at fault
@@ -67,18 +69,21 @@ class Routing:
                     yield from self._between(records, first, middle, make_id)
                     yield from self._between(records, middle, piece.end, make_id)
                 else:
-                    yield self._gather(_judged(records, piece), make_id)
+                    yield self._gather(_judged(records, piece, self._ahead_ms), make_id)
             first = piece.end
 
     def _gather(self, piece: Decoded, make_id: Callable[[int], str]) -> Piece:
-        self._pieces.append(rows := _rows(piece, self._places, self._settings, make_id))
+        rows = _rows(piece, self._places, self._settings, make_id)
+        if not piece.judged:
+            fields.not_ahead(int(rows.time.max(initial=0)), self._ahead_ms)
+        self._pieces.append(rows)
         self._size += rows.size(self._places.mean_length)
         return rows, piece.errors
 
 
-def _judged(records: Sequence[bytes], piece: Decoded) -> Decoded:
+def _judged(records: Sequence[bytes], piece: Decoded, ahead_ms: int) -> Decoded:
     whole = Decoded(piece.first, piece.end, judged=True)
-    for alone in (judge(records, index) for index in range(piece.first, piece.end)):
+    for alone in (judge(records, index, ahead_ms) for index in range(piece.first, piece.end)):
         whole.statements += alone.statements
         whole.counts |= alone.counts
         whole.errors |= alone.errors
@@ -100,7 +105,9 @@ def _rows(piece: Decoded, places: Places, settings: Settings, make_id: Callable[
     if None in (ids := [each.id for each in said]):
         ids = [make_id(index) if id is None else id for id, index in zip(ids, record.tolist(), strict=True)]
 
-    rows = Rows(places.keys, record, _labels("id", ids), speaker, discourse, time, claim, 0 * record, record)
+    source, sequence = np.zeros(len(said), SOURCE), _sequences([each.sequence for each in said])
+    source["undated"] = time == NO_TIME
+    rows = Rows(places.keys, record, _labels("id", ids), speaker, discourse, time, sequence, claim, source, record)
     if len(frame) > len(said):
         rows = rows.take(np.repeat(np.arange(len(said)), reach))
     rows.frame = frame
@@ -138,8 +145,8 @@ def _status_codes(said: list[Statement]) -> Integers:
 
 
 def _status_code(kind: str | None, status: str | None, has_mass: bool) -> int:
-    if kind in ("retraction", "erasure"):
-        return RETRACTION if kind == "retraction" else ERASURE
+    if kind in _CODES:
+        return _CODES[kind]
     named = fields.status_or_mass(status, has_mass)
     return MASS_FUNCTION if named is None else MASKS[named]
 
@@ -154,6 +161,10 @@ def _labels(field: str, given: list[Any]) -> texts.Texts:
         for each in given:
             fields.label(field, each)
     return labels
+
+
+def _sequences(given: list[int | None]) -> Integers:
+    return integers([each or 0 for each in given]) if any(given) else np.zeros(len(given), np.int64)
 
 
 def _times(given: list[Any]) -> Integers:

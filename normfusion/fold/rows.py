@@ -11,12 +11,19 @@ from numpy.typing import NDArray
 
 from normfusion.fold import texts
 from normfusion.fold.texts import Texts
-from normfusion.theory.evidence import CLAIM, ERASURE, Claims, Integers
+from normfusion.theory.evidence import CLAIM, Claims, Integers
 
 H = TypeVar("H", bound=Hashable)
 
 NO_TIME = -(2**63)
 """The time of an event that gives none, until the caller of `route` settles it."""
+
+SOURCE = np.dtype([("partition", "<u2"), ("undated", "?"), ("unused", "u1"), ("topic", "<u4")])
+"""Where an event came from, and whether it gave no time of its own.
+
+`topic` is part of the input topic's id, which tells its offsets from those of an earlier topic with the same name.
+It is 0 outside Kafka and in format 1.
+"""
 
 
 @dataclass(slots=True)
@@ -30,10 +37,12 @@ class Rows:
     speaker: Texts
     discourse: Texts
     time: Integers
+    sequence: Integers
+    """Orders the rows that have one time. It is 0 for an event that gave a time and no sequence."""
     claim: Claims
-    partition: Integers
+    source: NDArray[np.void]
     offset: Integers
-    """With `partition`, where the event came from. Outside Kafka, its place in the input."""
+    """The event's offset in its source. Outside Kafka, it is the event's place in the input."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -64,17 +73,17 @@ class Rows:
         """Each row's frame key and id."""
         return list(zip(self.keys(), self.ids(), strict=True))
 
-    @property
-    def is_erasure(self) -> bool:
-        return bool(self.claim["status"][0] == ERASURE)
+    def in_time_order(self) -> Integers:
+        """Return the row numbers by time, then sequence, then id. The order of arrival plays no part."""
+        order = np.lexsort((self.sequence, self.time))
+        has_ties = ((np.diff(self.time[order]) == 0) & (np.diff(self.sequence[order]) == 0)).any()
+        return np.lexsort((texts.ranks(self.id), self.sequence, self.time)) if has_ties else order
 
-    def around_erasures(self) -> list["Rows"]:
-        """These rows in order, with each erasure apart, since it concerns every frame. No part is empty."""
-        erasures = np.flatnonzero(self.claim["status"] == ERASURE)
-        if not len(erasures):
-            return [self] if len(self) else []
-        parts = np.split(np.arange(len(self)), np.union1d(erasures, erasures + 1))
-        return [self.take(part).compact() for part in parts if len(part)]
+    def settle_times(self, times: Integers | int, sequences: Integers) -> None:
+        """Give the rows that lack a time these times, and these sequence numbers unless they have their own."""
+        lacking = self.time == NO_TIME
+        self.sequence[:] = np.where(lacking & (self.sequence == 0), sequences, self.sequence)
+        self.time[:] = np.where(lacking, times, self.time)
 
     def size(self, key_length: int | None = None) -> int:
         """Roughly the bytes that the rows take, and that their flips, documents and ledgers grow with."""
@@ -111,7 +120,8 @@ def end_to_end(frames: list[str], pieces: Sequence[Rows]) -> Rows:
     """Of pieces that all point into these frames."""
     if not pieces:
         numbers, nothing = np.zeros(0, np.int64), texts.column([])
-        return Rows([], numbers, nothing, nothing, nothing, numbers, np.zeros(0, CLAIM), numbers, numbers)
+        claims, sources = np.zeros(0, CLAIM), np.zeros(0, SOURCE)
+        return Rows([], numbers, nothing, nothing, nothing, numbers, numbers, claims, sources, numbers)
     return Rows(frames, *(_joined([getattr(each, name) for each in pieces]) for name in _COLUMNS))
 
 

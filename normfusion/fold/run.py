@@ -1,12 +1,6 @@
-"""One run of rows, from what is stored to the changes to store.
+"""One run of rows, from what is stored to the changes to store. `entries.py` does the reading."""
 
-The caller does the reading, in this order:
-
-    run = Run(rows, rules, erased)
-    contest = run.sift(<the stored entries of run.keys>)
-    changes = run.fold(<the stored states of rows.frames>, <the contest's winners>, <its reserves>)
-"""
-
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,19 +8,21 @@ import numpy as np
 
 from normfusion.fields import shown
 from normfusion.fold import heard
+from normfusion.fold.commands import Erase
 from normfusion.fold.documents import documents
-from normfusion.fold.erasure import Erased, as_one_step
+from normfusion.fold.erasure import as_one_step
 from normfusion.fold.flips import Flips
 from normfusion.fold.latest import Contest
 from normfusion.fold.rows import Rows, firsts_of, integers, stable_order
 from normfusion.fold.sums import BELIEVED, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
+from normfusion.fold.tombstones import Tombstones
 from normfusion.theory.evidence import COUNT, ERASURE, Claims, Integers, is_testimony, weigh
 from normfusion.theory.rules import Rules
 
 
 @dataclass(slots=True)
-class Changes:
-    """All that a run changes. It must be stored whole or not at all."""
+class FrameChanges:
+    """What a run does to its frames."""
 
     news: Rows
     """The rows that were not repeats, sorted by frame, with just their frames."""
@@ -38,11 +34,6 @@ class Changes:
     """The frames that have just become public."""
     counted: int
     """How many more testimonies count than before."""
-    keys: heard.Digests
-    entries: heard.Entries
-    """What was first heard under each of `keys`, which are new."""
-    withdrawn: dict[bytes, bytes]
-    """By key, the entries that have since been retracted."""
     flips: Flips
     contest: Contest | None
     """Under `latest`, the voices' new winners and reserves."""
@@ -56,13 +47,15 @@ def public_documents(frames: Sequence[str], states: Integers) -> tuple[list[str]
 
 
 class Run:
-    def __init__(self, rows: Rows, rules: Rules, erased: Erased, erasure: Rows | None = None) -> None:
+    def __init__(self, rows: Rows, rules: Rules, tombstones: Tombstones, erasure: Erase | None = None) -> None:
         """`rows` is not empty, and lists each frame key once. With `erasure`, they are its retractions."""
         self.rows, self._rules, self._erasure = rows, rules, erasure
         self._frames = heard.frame_digests(rows.frames)
         self.keys = heard.keys_of(rows, self._frames)
         self._entries = heard.entries_of(rows)
-        erased.silence(self._entries)
+        self._late = tombstones.late_copies(rows, self._entries["speaker"])
+        self._late_speakers = self._entries["speaker"][self._late]
+        self._entries[self._late] = heard.erased_entries(len(self._late))
         self._contest: Contest | None = None
 
     def sift(self, stored: dict[bytes, bytes]) -> Contest | None:
@@ -88,10 +81,9 @@ class Run:
 
     def fold(
         self, stored: Sequence[bytes | None], winners: Sequence[bytes | None], reserves: list[bytes]
-    ) -> Changes | None:
+    ) -> FrameChanges | None:
         """None if the run holds no news."""
-        fresh = self._news.fresh
-        if not len(self._newly_heard):
+        if not len(fresh := self._news.fresh):
             return None
         by_frame = stable_order(self.rows.frame[fresh], len(self.rows.frames))
         order = fresh[by_frame]
@@ -113,28 +105,32 @@ class Run:
         was_public = states[TESTIFIED].copy()
         states[TESTIFIED, news.frame[is_testimony(news.claim)]] = 1
         debuts = news.keys(np.flatnonzero(states[TESTIFIED] > was_public))
-        return Changes(
-            news, self._frames[touched], states, stored, debuts, counted, *self._heard_now(), flips, self._contest
-        )
+        return FrameChanges(news, self._frames[touched], states, stored, debuts, counted, flips, self._contest)
 
-    def _heard_now(self) -> tuple[heard.Digests, heard.Entries, dict[bytes, bytes]]:
+    def newly_seen(self) -> heard.NewlySeen:
         withdrawing = integers(self._news.withdrawn)
         first = np.delete(self._newly_heard, np.searchsorted(self._newly_heard, withdrawing))
         withdrawn = dict(zip(heard.as_keys(self.keys[withdrawing]), self._news.withdrawn.values(), strict=True))
-        return self.keys.take(first, axis=0), self._entries.take(first), withdrawn
+        return heard.NewlySeen(self.keys.take(first, axis=0), self._entries.take(first), withdrawn)
+
+    def erased_on_arrival(self) -> Counter[bytes]:
+        """Count, by the digest of the speaker, the new testimonies that a tombstone has covered."""
+        if not len(self._late):
+            return Counter()
+        return Counter(heard.as_keys(self._late_speakers[np.isin(self._late, self._newly_heard)]))
 
     def _add_or_subtract(self, news: Rows, order: Integers) -> Integers:
         """Under `every`: testimony adds, and a retraction subtracts what it withdraws."""
-        change = weigh(news.claim, self._rules.doubt)
+        change = weigh(news.claim, self._rules)
         if withdrawn := self._news.withdrawn:
             step_of_row = np.empty(len(self.rows), np.int64)
             step_of_row[order] = np.arange(len(order))
             claims = heard.unpack(list(withdrawn.values()))["claim"]
-            change[:, step_of_row[integers(withdrawn)]] -= weigh(claims, self._rules.doubt)
+            change[:, step_of_row[integers(withdrawn)]] -= weigh(claims, self._rules)
         return change
 
     def _replace(self, begins: Claims, stops: Claims) -> Integers:
         """Under `latest`: one step adds the speaker's new latest claim and subtracts the old."""
-        change, replacing = weigh(begins, self._rules.doubt), np.flatnonzero(is_testimony(stops))
-        change[:, replacing] -= weigh(stops.take(replacing), self._rules.doubt)
+        change, replacing = weigh(begins, self._rules), np.flatnonzero(is_testimony(stops))
+        change[:, replacing] -= weigh(stops.take(replacing), self._rules)
         return change

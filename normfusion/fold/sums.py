@@ -55,8 +55,7 @@ class Steps:
 
 def add_up(steps: Steps, states: Integers, rules: Rules) -> Flips:
     """Move `states`, one column for each frame, to the end of the steps. Return the flips on the way."""
-    if not len(frame := steps.rows.frame):
-        return Flips()
+    frame = steps.rows.frame
     firsts = firsts_of(frame)
     evidence = _running_sums(steps.change, firsts, states[EVIDENCE])
     _refuse_overflow(states, steps.rows.frames)

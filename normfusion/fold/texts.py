@@ -66,3 +66,10 @@ def flatten(texts: Texts) -> tuple[Flat, int]:
 
 def unflatten(flat: Flat, count: int) -> Texts:
     return np.frombuffer(flat, f"S{len(flat) // count}") if isinstance(flat, bytes) else _of_bytes(flat)
+
+
+def ranks(texts: Texts) -> NDArray[np.intp]:
+    """Return numbers that sort as the texts do, by code point."""
+    if texts.dtype.hasobject or b"\xff" in texts.tobytes():
+        texts = np.array(decoded(texts), np.object_)
+    return np.unique(texts, return_inverse=True)[1]

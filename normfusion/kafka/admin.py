@@ -11,17 +11,23 @@ from aiokafka.errors import (
     CoordinatorLoadInProgressError,
     CoordinatorNotAvailableError,
     InvalidPartitionsError,
+    InvalidReplicationFactorError,
     NotCoordinatorError,
     TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+    UnknownTopicOrPartitionError,
     for_code,
 )
 
 from normfusion.closing import closing
+from normfusion.errors import Unavailable
 from normfusion.kafka.connection import Connected, options, reaching
 from normfusion.kafka.reader import Offsets
+from normfusion.kafka.topic_id import TopicIdRequest
 from normfusion.kafka.topics import Topic
 from normfusion.settings import Settings
 
+_REPLICAS = 3
 _SET_ON_TOPIC = 1  # a config's source
 
 
@@ -47,21 +53,65 @@ class Admin(Connected):
         count = sum(len(each["partitions"]) for each in described if each["topic"] == topic.name)
         return [TopicPartition(topic.name, number) for number in range(count)]
 
+    async def topic_id(self, topic: Topic) -> int | None:
+        """Return 32 bits of the topic's id, never 0, or None if there is no such topic."""
+        async with reaching(self._settings):
+            try:
+                reply: Any = await self._client._send_request(TopicIdRequest(topic.name))
+            except NotImplementedError:  # before Kafka 2.8, topics had no ids
+                return 1 if await self.partitions(topic) else None
+            ((code, _, id),) = reply.topics
+            if code == TopicAuthorizationFailedError.errno:
+                raise Unavailable("Kafka", f"Kafka hides the topic {topic.name} from this user: allow Describe on it")
+            if code == UnknownTopicOrPartitionError.errno:
+                return None
+            _check(code, None)
+        return int.from_bytes(id[:4]) or 1
+
+    async def existing_id(self, topic: Topic) -> int:
+        if found := await self.topic_id(topic):
+            return found
+        raise Unavailable("Kafka", f"Kafka has no topic {topic.name}: create it, or start a worker, which does")
+
+    async def existing_partitions(self, topic: Topic) -> list[TopicPartition]:
+        """Like `partitions`, but a topic that is missing or hidden is an error."""
+        async with reaching(self._settings):
+            while not (found := await self.partitions(topic)):
+                await self.existing_id(topic)  # if it exists, a broker has not yet heard of it
+        return found
+
     async def ensure(self, topic: Topic, partitions: int) -> list[TopicPartition]:
-        """Create the topic if it is missing, on up to three brokers. Return its partitions."""
+        """Create the topic if it is missing. Return its partitions."""
         async with reaching(self._settings):
             if not (found := await self.partitions(topic)):
-                replicas = min(3, await self.brokers())
-                configs = {"min.insync.replicas": str(max(1, replicas - 1))} | topic.initial | topic.required
-                reply: Any = await self._client.create_topics(
-                    [NewTopic(topic.name, partitions, replicas, None, configs)]
-                )
-                with suppress(TopicAlreadyExistsError):
-                    _check(*reply.topic_errors[0][1:])
+                await self._create(topic, partitions)
             while not found:
                 await asyncio.sleep(0.02)
                 found = await self.partitions(topic)
         return found
+
+    async def _create(self, topic: Topic, partitions: int) -> None:
+        """Take as many replicas as Kafka allows, up to three. It counts the brokers that are down as well."""
+        fewest = min(_REPLICAS, await self._replicas_of_offsets())
+        for replicas in range(_REPLICAS, fewest - 1, -1):
+            configs = {"min.insync.replicas": str(max(1, replicas - 1))} | topic.initial | topic.required
+            reply: Any = await self._client.create_topics([NewTopic(topic.name, partitions, replicas, None, configs)])
+            _, code, message = reply.topic_errors[0]
+            if code != InvalidReplicationFactorError.errno:
+                with suppress(TopicAlreadyExistsError):
+                    _check(code, message)
+                return
+        raise Unavailable("Kafka", f"{topic.name} needs {fewest} brokers, as Kafka's own topics do: start the others")
+
+    async def _replicas_of_offsets(self) -> int:
+        """Return how many replicas Kafka's own offsets have or will have. It tells of brokers that never started."""
+        for topic in await self._client.describe_topics():
+            if topic["topic"] == "__consumer_offsets" and topic["partitions"]:
+                return len(topic["partitions"][0]["replicas"])
+        broker, name = self._client._client.get_random_node(), "offsets.topic.replication.factor"
+        asked = ConfigResource(ConfigResourceType.BROKER, str(broker), {name: None})
+        replies: Any = await self._client.describe_configs([asked])
+        return max([1, *(int(value) for found, value, *_ in replies[0].resources[0][-1] if found == name)])
 
     async def grow(self, topic: Topic, partitions: int) -> None:
         async with reaching(self._settings):
@@ -84,10 +134,11 @@ class Admin(Connected):
                 )
                 _check(*replies[0].resources[0][:2])
 
-    async def committed(self, group: str) -> Offsets:
+    async def committed(self, group: str, topic_id: int | None) -> Offsets:
+        """An offset that was committed with another id than `topic_id` is of a deleted topic, and is left out."""
         async with reaching(self._settings):
             reply = await self._client.list_consumer_group_offsets(group, await self._coordinator(group))
-        return {partition: each.offset for partition, each in reply.items() if each.offset >= 0}
+        return {where: at for where, (at, note) in reply.items() if at >= 0 and note in (None, "", str(topic_id))}
 
     async def members(self, group: str) -> list[Any]:
         """Each as Kafka describes it: member id, client id, host, subscription and assignment."""

@@ -1,6 +1,7 @@
 """Committed records, a record batch at a time."""
 
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,8 +9,10 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
 from normfusion.closing import closing
+from normfusion.errors import Unavailable
 from normfusion.kafka.batches import Batch, Record, WholeBatches
 from normfusion.kafka.connection import Connected, options, reaching
+from normfusion.kafka.slow_fetch import FetchBackoff
 from normfusion.settings import Settings
 
 Offsets = dict[TopicPartition, int]
@@ -23,8 +26,15 @@ class OutOfRange(Exception):
 
 
 class Reader(Connected):
-    def __init__(self, settings: Settings, *, fetch_bytes: int = 1 << 20, **overrides: Any) -> None:
-        self._settings = settings
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        fetch_bytes: int = 1 << 20,
+        on_timeout: Callable[[Unavailable], None] | None = None,
+        **overrides: Any,
+    ) -> None:
+        self._settings, self._on_timeout = settings, on_timeout
         defaults = options(settings) | {
             "isolation_level": "read_committed",
             "enable_auto_commit": False,
@@ -38,6 +48,7 @@ class Reader(Connected):
     async def _start(self) -> None:
         await self.consumer.start()
         self.consumer._fetcher._records = WholeBatches()  # type: ignore[union-attr]
+        self.backoff = FetchBackoff(self.consumer, self._on_timeout)
 
     async def __aexit__(self, *_: object) -> None:
         await closing(self.consumer.stop())
@@ -70,9 +81,13 @@ class Reader(Connected):
         async with reaching(self._settings):
             return {each: await self.consumer.position(each) for each in self.consumer.assignment()}
 
-    def lags(self, done: Offsets) -> Offsets:
-        """How far `done` is behind the ends that the last fetch reported."""
-        return {each: max(0, (self.consumer.last_stable_offset(each) or 0) - at) for each, at in done.items()}
+    async def lags(self, done: Offsets) -> Offsets:
+        """Tell how far `done` is behind the ends that the last fetch reported. If none gets through, ask Kafka."""
+        ends = {each: self.consumer.last_stable_offset(each) or 0 for each in done}
+        if self.backoff.problem:
+            async with Reader(self._settings) as other:  # our own connection is taken up by the fetch
+                ends = await other.ends(done)
+        return {each: max(0, ends[each] - at) for each, at in done.items()}
 
     async def beginnings(self, partitions: Collection[TopicPartition]) -> Offsets:
         async with reaching(self._settings):
@@ -93,9 +108,11 @@ class Reader(Connected):
         unread = {each: start for each, start in starts.items() if start < ends[each]}
         while unread:
             self.read_from(unread)
-            async with reaching(self._settings):
+            began = time.monotonic()
+            async with reaching(self._settings, None):
                 while not (fetched := await self.fetch(0.05)) and await self.positions() == unread:
-                    pass
+                    if time.monotonic() > began + self.backoff.seconds + 1:
+                        raise TimeoutError
             unread = {each: at for each, at in (await self.positions()).items() if at < ends[each]}
             for partition, batches in fetched.items():
                 for batch in batches:

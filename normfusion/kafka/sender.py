@@ -99,6 +99,29 @@ class Sender(Connected):
             task.result()
 
 
+class ReconnectingSender:
+    """Lends a sender to one caller at a time. It connects when it is first needed, and again after any error."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._turn = settings, asyncio.Lock()
+        self._sender: Sender | None = None
+
+    @asynccontextmanager
+    async def borrow(self) -> AsyncIterator[Sender]:
+        async with self._turn:
+            try:
+                self._sender = self._sender or await Sender(self._settings).__aenter__()
+                yield self._sender
+            except BaseException:
+                await self.close()
+                raise
+
+    async def close(self) -> None:
+        sender, self._sender = self._sender, None
+        if sender:
+            await sender.__aexit__()
+
+
 def _fill(batch: BatchBuilder, records: Iterable[Outgoing]) -> list[Outgoing]:
     """Return the record that did not fit, if any. It goes past aiokafka's Python wrapper, which doubles the cost."""
     append: Any = batch._builder.append

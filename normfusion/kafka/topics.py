@@ -31,5 +31,10 @@ class Topics:
             required={"cleanup.policy": "compact", "max.message.bytes": str(_LARGEST_FLIP)},
             initial={"min.compaction.lag.ms": str(7 * _DAY_MS)},
         )
+        self.offsets = Topic(
+            settings.scoped("normfusion-offsets"),
+            required={"cleanup.policy": "compact"},
+            initial={"segment.bytes": str(4 << 20)},  # it is read whole, and the newest segment is never compacted
+        )
         self.group = settings.scoped("normfusion")
         """The workers' consumer group."""

@@ -1,9 +1,10 @@
 """A whole pipeline in one folder."""
 
 import json
+import shutil
 import signal
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,8 @@ from normfusion.errors import NormfusionError
 from normfusion.local import servers
 from normfusion.local.process import HOST, Process, free_port
 from normfusion.settings import Settings
+
+_LEAST_FREE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ def local_stack(folder: Path | None, variables: Mapping[str, str], *, with_page:
         except Timeout:
             raise NormfusionError(f"another `normfusion dev` is using {folder}: stop it, or give --data") from None
 
+        _check_space(folder)
+        _discard_unfinished(folder)
         ports = _ports(folder / "ports.json", Settings.load(variables.get("NORMFUSION_CONFIG")).http_port)
         addresses = {
             "NORMFUSION_KAFKA": f"{HOST}:{ports['kafka']}",
@@ -52,9 +57,26 @@ def local_stack(folder: Path | None, variables: Mapping[str, str], *, with_page:
         yield Stack(addresses, processes, f"http://{HOST}:{ports['page']}")
 
 
+def _check_space(folder: Path) -> None:
+    """A server that runs out of space cannot even write why to its log."""
+    if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
+        raise NormfusionError(
+            f"the disk of {folder} has {free >> 20} MiB free, and Kafka needs {_LEAST_FREE_BYTES >> 20}: make room"
+        )
+
+
+def _discard_unfinished(folder: Path) -> None:
+    """A first start that failed can leave Kafka's files half written. Without our topics, they hold nothing."""
+    data = folder / "kafka" / "data"
+    if data.exists() and not any(data.glob("*testimony*")):
+        shutil.rmtree(data)
+
+
 def _ports(saved: Path, page: int) -> dict[str, int]:
     """The last run's, if they are free, so that other terminals' variables stay right."""
-    last = (json.loads(saved.read_text()) if saved.exists() else {}) | {"page": page}
+    last = {"page": page}
+    with suppress(FileNotFoundError, ValueError):  # a full disk may have cut it short
+        last = json.loads(saved.read_text()) | last
     ports = {name: free_port(last.get(name)) for name in ("kafka", "controller", "redis", "page")}
     saved.write_text(json.dumps(ports))
     return ports

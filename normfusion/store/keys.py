@@ -23,11 +23,17 @@ class Keys:
         self.winners, self.reserves = private + "winners", private + "reserves"
         """Under `latest`, a hash from each voice to its winner, and a sorted set of the other candidates."""
         self.erased = private + "erased"
-        """A hash from the digest of a speaker to the time up to which they are erased."""
+        """A hash from the digest of a speaker to their tombstone."""
+        self.erased_counts = private + "erased-counts"
+        """A hash from the digest of a speaker to how many of their testimonies were erased."""
         self.bucket = private.encode() + b"index:%d"
         """By number, the buckets of the index of what was heard."""
         self.looked_up = private + "looked-up"
         """The commit at which the lookup sets were last current."""
+
+    def boundary(self, topic_id: int, partition: int, offset: int) -> str:
+        """Of the erasure at this place in the input, if its producer gave it none."""
+        return f"{self._private}boundary:{topic_id}:{partition}:{offset}"
 
     def lookup(self, name: str) -> str:
         return f"{self._private}lookup:{name}"

@@ -10,9 +10,10 @@ from normfusion.fold.ledger import chunk_names, open_chunks, read_chunks
 from normfusion.fold.rows import Rows
 from normfusion.fold.sums import CHUNKS, unpack_states
 from normfusion.store.connection import Store
+from normfusion.theory.evidence import Integers
 
-Pages = AsyncIterator[tuple[Sequence[bytes] | Sequence[str], Rows]]
-"""The names of some chunks, and their rows. An open chunk goes by its frame's key. A ledger comes in order."""
+Pages = AsyncIterator[tuple[Sequence[bytes] | Sequence[str], Rows, Integers]]
+"""Each has the names of some chunks, their rows, and each row's chunk. An open chunk goes by its frame's key."""
 
 _FRAMES_AT_ONCE = 2000
 _PAGE_BYTES, _MOST_CHUNKS = 1 << 20, 256
@@ -56,8 +57,9 @@ async def _pages(store: Store, partition: int, frames: Sequence[str], states: Se
             stored = await store.redis.hmget(store.keys(partition).ledger, some)
         if None in stored:
             raise Unavailable("Redis", f"Redis at {store.address} lost writes while it was being read: try again")
-        yield some, read_chunks(keys[done : done + size], stored)
+        yield some, *read_chunks(keys[done : done + size], stored)
         done += size
         size = min(2 * size, _MOST_CHUNKS) if sum(map(len, stored)) < _PAGE_BYTES else max(1, size // 2)
-    if page := read_chunks(frames, open_chunks(states)):
-        yield frames, page
+    page, places = read_chunks(frames, open_chunks(states))
+    if page:
+        yield frames, page, places

@@ -1,16 +1,17 @@
 """Sorted sets that narrow a ranking or a situation to a few frames, however many a population has.
 
 For each population, a partition has one set for each order, and one of conditions, whose members sort as text.
-They only ever narrow: the answer comes from the documents. While a partition's sets are stale, a lookup gives None.
+They only ever narrow: the answer comes from the documents. A lookup gives None while a partition's sets are stale,
+or if it would hold up Redis.
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from normfusion.analysis.ranking import FIGURES, measure
-from normfusion.analysis.situation import parts
 from normfusion.frames import escape
+from normfusion.predicates import parts
 from normfusion.results import Frame
 from normfusion.store.connection import Store
 
@@ -22,21 +23,28 @@ if position and cjson.decode(position).commit ~= redis.call('GET', KEYS[2]) then
 _FIRST = _CURRENT + "return redis.call('ZRANGE', KEYS[3], 0, ARGV[1] - 1, 'WITHSCORES')"
 _SUBSETS = (
     _CURRENT
-    + """local found = {}
+    + """local found, steps = {}, tonumber(ARGV[1])
 local function walk(prefix, from)
-  for _, member in ipairs(redis.call('ZRANGEBYLEX', KEYS[3], '[' .. prefix .. '|', '(' .. prefix .. '}')) do
+  local members = redis.call('ZRANGEBYLEX', KEYS[3], '[' .. prefix .. '|', '(' .. prefix .. '}', 'LIMIT', 0, steps)
+  for _, member in ipairs(members) do
     found[#found + 1] = string.sub(member, #prefix + 2)
   end
+  steps = steps - #members
   for at = from, #ARGV do
+    steps = steps - 1
+    if steps <= 0 then return end
     local longer = prefix .. ARGV[at] .. '&'
     if redis.call('ZRANGEBYLEX', KEYS[3], '[' .. longer, '(' .. longer .. '\\255', 'LIMIT', 0, 1)[1] then
       walk(longer, at + 1)
     end
   end
 end
-walk('', 1)
-return found"""
+walk('', 2)
+return steps > 0 and found"""
 )
+
+# Redis does nothing else during a script. A lookup that would take more than this gives None.
+_MOST_STEPS, _MOST_TOKEN_BYTES, _PARTITIONS_AT_ONCE = 2000, 16_000, 8
 
 
 def members(frame: Frame) -> Iterator[tuple[str, float, str]]:
@@ -66,24 +74,31 @@ def _tokens(fact: str) -> Iterator[str]:
 
 
 async def first_keys(store: Store, partitions: int, population: str, order: str, count: int) -> list[str] | None:
+    if count > _MOST_STEPS:
+        return None
     if (found := await _ask(store, partitions, _FIRST, f"{order}:{escape(population)}", [count])) is None:
         return None
     return [key.decode() for _, key in sorted(zip(map(float, found[1::2]), found[::2], strict=True))[:count]]
 
 
-async def fitting_keys(store: Store, partitions: int, population: str, facts: Iterable[str]) -> list[str] | None:
+async def fitting_keys(store: Store, partitions: int, population: str, facts: Collection[str]) -> list[str] | None:
+    if len(facts) > _MOST_STEPS:
+        return None
     tokens = sorted({escape(token) for fact in facts for token in _tokens(fact)})
-    found = await _ask(store, partitions, _SUBSETS, f"conditions:{escape(population)}", tokens)
+    if sum(map(len, tokens)) > _MOST_TOKEN_BYTES:
+        return None
+    found = await _ask(store, partitions, _SUBSETS, f"conditions:{escape(population)}", [_MOST_STEPS, *tokens])
     return found and sorted(map(bytes.decode, found))
 
 
 async def _ask(store: Store, partitions: int, script: str, name: str, arguments: Iterable[object]) -> list[Any] | None:
-    places = map(store.keys, range(partitions))
-    with store.reaching():
-        replies = await asyncio.gather(
-            *(
-                store.redis.eval(script, 3, each.position, each.looked_up, each.lookup(name), *arguments)
-                for each in places
-            )
-        )
-    return None if None in replies else [each for reply in replies for each in reply]
+    found = []
+    for first in range(0, partitions, _PARTITIONS_AT_ONCE):
+        places = map(store.keys, range(partitions)[first : first + _PARTITIONS_AT_ONCE])
+        calls = (store.redis.eval(script, 3, at.position, at.looked_up, at.lookup(name), *arguments) for at in places)
+        with store.reaching():
+            replies = await asyncio.gather(*calls)
+        if None in replies:
+            return None
+        found += [each for reply in replies for each in reply]
+    return found

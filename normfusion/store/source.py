@@ -1,7 +1,10 @@
 """Redis, as a `Source` for questions."""
 
+import asyncio
+import heapq
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from normfusion.charter import Charter
@@ -13,8 +16,9 @@ from normfusion.store.connection import Store
 
 if TYPE_CHECKING:
     from normfusion.fold.rows import Rows
+    from normfusion.fold.tombstones import Tombstones
 
-_AT_ONCE = 2000  # keeps Redis free for other readers
+_AT_ONCE = 1000  # keeps Redis and the event loop free for others
 
 
 class RedisSource:
@@ -29,24 +33,17 @@ class RedisSource:
         )
 
     async def populations(self) -> list[str]:
-        found = {each for keys in await self.store.public_keys() for each in await self._members(keys.populations)}
-        return sorted(map(unescape, found))
+        return await self._sorted_members([keys.populations for keys in await self.store.public_keys()], unescape)
 
     async def keys(self, population: str) -> list[str]:
-        places = await self.store.public_keys()
-        return sorted(
-            [
-                each.removeprefix(keys.frame_prefix)
-                for keys in places
-                for each in await self._members(keys.frames(population))
-            ]
-        )
+        sets = [keys.frames(population) for keys in await self.store.public_keys()]
+        return await self._sorted_members(sets, lambda member: member.partition(":frame:")[2])
 
     async def first_keys(self, population: str, order: str, count: int) -> list[str] | None:
         charter = await self.store.charter()
         return await lookup.first_keys(self.store, charter.partitions, population, order, count) if charter else None
 
-    async def fitting_keys(self, population: str, facts: Iterable[str]) -> list[str] | None:
+    async def fitting_keys(self, population: str, facts: Collection[str]) -> list[str] | None:
         charter = await self.store.charter()
         return await lookup.fitting_keys(self.store, charter.partitions, population, facts) if charter else None
 
@@ -57,14 +54,15 @@ class RedisSource:
         return Frame.from_document(key, document) if document else None
 
     async def frames(self, keys: Sequence[str]) -> list[Frame]:
-        places, documents = await self.store.public_keys(), dict[str, bytes]()
-        for place, some in _by_partition(keys, len(places)).items():
-            for start in range(0, len(some), _AT_ONCE):
-                asked = some[start : start + _AT_ONCE]
+        places, found = await self.store.public_keys(), list[Frame]()
+        for start in range(0, len(keys), _AT_ONCE):
+            some, documents = keys[start : start + _AT_ONCE], dict[str, bytes]()
+            for place, asked in _by_partition(some, len(places)).items():
                 with self.store.reaching():
                     stored = await self.store.redis.mget([places[place].frame_prefix + key for key in asked])
                 documents |= dict(zip(asked, stored, strict=True))
-        return [Frame.from_document(key, documents[key]) for key in keys if documents[key]]
+            found += [Frame.from_document(key, documents[key]) for key in some if documents[key]]
+        return found
 
     async def ledgers(self, keys: Sequence[str] | None) -> AsyncIterator["Rows"]:
         from normfusion.store.ledgers import frame_ledgers, partition_ledgers  # only now is numpy needed
@@ -75,17 +73,38 @@ class RedisSource:
         else:
             readers = [frame_ledgers(self.store, *each) for each in _by_partition(keys, partitions).items()]
         for pages in readers:
-            async for _, rows in pages:
+            async for _, rows, _ in pages:
                 yield rows
 
-    async def _members(self, key: str) -> set[str]:
-        members: set[str] = set()
-        cursor = None
+    async def erased_count(self, speaker: bytes) -> int:
+        places = map(self.store.keys, range(charter.partitions if (charter := await self.store.charter()) else 0))
         with self.store.reaching():
+            return sum([int(await self.store.redis.hget(each.erased_counts, speaker) or 0) for each in places])
+
+    async def tombstones(self) -> "Tombstones":
+        from normfusion.store.erased import read_tombstones
+
+        return await read_tombstones(self.store, 0)  # every partition has them all
+
+    async def blank_keys(self) -> list[bytes]:
+        from normfusion.store.erased import blank_keys
+
+        return [
+            key for number in range((await self.rules()).partitions) for key in await blank_keys(self.store, number)
+        ]
+
+    async def _sorted_members(self, sets: list[str], meaning: Callable[[str], str]) -> list[str]:
+        """Each page is sorted as it comes, since one large sort would hold up the event loop."""
+        pages = []
+        for key in sets:
+            cursor = None
             while cursor != 0:
-                cursor, some = await self.store.redis.sscan(key, cursor or 0, count=_AT_ONCE)
-                members.update(map(bytes.decode, some))
-        return members
+                with self.store.reaching():
+                    cursor, some = await self.store.redis.sscan(key, cursor or 0, count=_AT_ONCE)
+                pages.append(sorted(map(meaning, map(bytes.decode, some))))
+        if len(pages) == 1:
+            return pages[0]
+        return await asyncio.to_thread(lambda: [member for member, _ in groupby(heapq.merge(*pages))])
 
 
 def _by_partition(keys: Sequence[str], partitions: int) -> dict[int, list[str]]:

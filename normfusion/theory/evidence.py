@@ -11,7 +11,7 @@ underflows, as float masses do after a few hundred agreeing testimonies.
 import numpy as np
 from numpy.typing import NDArray
 
-from normfusion.theory.rules import SLACK
+from normfusion.theory.rules import SLACK, Rules
 from normfusion.theory.statuses import MASKS
 
 Floats = NDArray[np.float64]
@@ -23,6 +23,7 @@ CLAIM = np.dtype([("status", "u1"), ("stated", "?"), ("reliability", "<f8"), ("m
 RETRACTION = 0
 MASS_FUNCTION = 8
 ERASURE = 9
+TOMBSTONE = 10
 
 SCALE = 2**32
 
@@ -59,11 +60,11 @@ def claims_from(stored: bytes, count: int) -> Claims:
 
 
 def is_testimony(claims: Claims) -> NDArray[np.bool_]:
-    testimony: NDArray[np.bool_] = (claims["status"] != RETRACTION) & (claims["status"] != ERASURE)
+    testimony: NDArray[np.bool_] = (claims["status"] != RETRACTION) & (claims["status"] < ERASURE)
     return testimony
 
 
-def weigh(claims: Claims, doubt: float) -> Integers:
+def weigh(claims: Claims, rules: Rules) -> Integers:
     """The evidence of each claim alone. Retractions and erasures weigh nothing."""
     named = claims["status"] == _MASKS
     weights = named.astype(np.float64)
@@ -71,26 +72,27 @@ def weigh(claims: Claims, doubt: float) -> Integers:
     weights *= claims["reliability"]
 
     evidence = np.empty((HEIGHT, len(claims)), np.int64)
-    evidence[LOGS] = np.rint(SCALE * _log_commonalities(weights[:6], doubt))
+    evidence[LOGS] = np.rint(SCALE * _log_commonalities(weights[:6], rules))
     evidence[WEIGHTS] = np.rint(SCALE * weights)
     evidence[TALLY] = named
     evidence[COUNT] = is_testimony(claims)
     return evidence
 
 
-def total(claims: Claims, doubt: float, repeats: Integers | None = None) -> Integers:
+def total(claims: Claims, rules: Rules, repeats: Integers | None = None) -> Integers:
     """The evidence of all the claims together, as one column. Each counts once, or as often as `repeats` says."""
     evidence = np.zeros((HEIGHT, 1), np.int64)
     for start in range(0, len(claims), AT_ONCE):
-        some = weigh(claims[start : start + AT_ONCE], doubt)
+        some = weigh(claims[start : start + AT_ONCE], rules)
         evidence[:, 0] += some.sum(axis=1) if repeats is None else some @ repeats[start : start + AT_ONCE]
     return evidence
 
 
-def _log_commonalities(mass: Floats, doubt: float) -> Floats:
-    """ln(q(A) / q(unknown)), after the doubt of Olson and Forbus's equation 1."""
-    unknown = np.round(1 - mass.sum(axis=0), 15)
-    certain = unknown < SLACK
-    odds = mass * (np.where(certain, 1 - doubt, 1) / np.where(certain, doubt, unknown))
+def _log_commonalities(mass: Floats, rules: Rules) -> Floats:
+    """Return ln(q(A) / q(unknown)), once doubt has scaled down the masses that leave too little on unknown."""
+    unknown, doubt = np.round(1 - mass.sum(axis=0), 15), rules.doubt
+    doubted = unknown < (doubt if rules.doubt_rule == "floor" else SLACK)
+    claimed = np.where(doubted, 1 - unknown, 1) if rules.doubt_rule == "floor" else 1
+    odds = mass * (np.where(doubted, (1 - doubt) / claimed, 1) / np.where(doubted, doubt, unknown))
     odds[ATOMS] += sum_of_two(odds, PAIRS_OF_ATOMS)
     return np.log1p(odds)

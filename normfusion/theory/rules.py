@@ -7,13 +7,17 @@ from pydantic import BaseModel, Field, field_validator
 SLACK = 1e-9
 """Differences below this are float noise."""
 
+DoubtRule = Literal["floor", "paper"]
+
 
 class Rules(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     threshold: Annotated[float, Field(le=1)] = 0.9
     """A norm is true when the middle of its interval reaches this."""
     doubt: Annotated[float, Field(ge=SLACK, lt=1)] = 0.1
-    """The mass that a testimony which claims certainty must leave on unknown."""
-    policy: Literal["every", "latest"] = "every"
+    """The mass that a testimony must leave on unknown."""
+    doubt_rule: DoubtRule = "floor"
+    """Whether doubt applies to every testimony that leaves less, or only to one that claims certainty (equation 1)."""
+    policy: Literal["every", "latest"] = "latest"
     """Whether every testimony counts, or only each speaker's latest in a frame."""
     quorum: Annotated[int, Field(ge=1, le=2**62)] = 1
     """No norm of a frame is true until this many testimonies count."""

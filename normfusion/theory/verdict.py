@@ -31,11 +31,11 @@ def fused_mass(evidence: Integers) -> Floats:
     return mass
 
 
-def conflict(claims: Claims, doubt: float) -> float:
+def conflict(claims: Claims, rules: Rules) -> float:
     """K: the mass that falls on the empty set when all these claims are combined at once."""
     fused, log_unknowns = np.zeros((HEIGHT, 1), np.int64), 0.0
     for some in np.array_split(claims, 1 + len(claims) // AT_ONCE):
-        fused += (each := weigh(some, doubt)).sum(axis=1, keepdims=True)
+        fused += (each := weigh(some, rules)).sum(axis=1, keepdims=True)
         log_unknowns += np.log(fused_mass(each)[6]).sum()
     log_agreement = log_unknowns + fused[LOGS][ATOMS].max() / SCALE + np.log(_scaled_mass(fused).sum())
     return max(0.0, -float(np.expm1(log_agreement)))

@@ -1,16 +1,20 @@
 """The routes under /api."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from normfusion.analysis.comparison import Comparison
 from normfusion.analysis.explanation import Explanation
 from normfusion.analysis.history import History
 from normfusion.analysis.ranking import Order
 from normfusion.client.base import BaseClient
-from normfusion.errors import InvalidEvent, Rejected
+from normfusion.client.encoding import checked
+from normfusion.errors import Halted, InvalidEvent, NormfusionError, NotFound, Rejected, Unavailable
 from normfusion.results import Flip, Frame, Rejection
 from normfusion.schemas import event_schema
 from normfusion.web.stream import FlipStream
@@ -18,6 +22,8 @@ from normfusion.web.stream import FlipStream
 Several = Annotated[list[str], Query(default_factory=list)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 Offset = Annotated[int, Query(ge=0)]
+
+_FRAMES_AT_ONCE = 1000
 
 
 class Sent(msgspec.Struct):
@@ -27,8 +33,8 @@ class Sent(msgspec.Struct):
 class Problem(msgspec.Struct, omit_defaults=True):
     error: str
     rejections: list[Rejection] = []
-    ids: list[str] = []
-    """Only if the events were sent, and those not rejected count."""
+    ids: list[str] | None = None
+    """Only if a send has failed: the events that may have counted. No others have."""
 
 
 _SHAPES: list[Any] = [Sent, Problem, Frame, list[Frame], list[str], Explanation, History, Comparison, Flip]
@@ -49,28 +55,49 @@ def reply(body: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(body), status, media_type="application/json")
 
 
+def frames_reply(frames: list[Frame]) -> Response:
+    """A long list is written and let go of a part at a time, so that other requests have their turns."""
+
+    async def parts() -> AsyncIterator[bytes]:
+        opening = b"["
+        while frames:
+            yield opening + msgspec.json.encode(frames[:_FRAMES_AT_ONCE])[1:-1]
+            del frames[:_FRAMES_AT_ONCE]
+            opening = b","
+            await asyncio.sleep(0)
+        yield b"]"
+
+    return StreamingResponse(parts(), media_type="application/json") if len(frames) > _FRAMES_AT_ONCE else reply(frames)
+
+
+def status_of(error: Exception) -> int:
+    return 404 if isinstance(error, NotFound) else 503 if isinstance(error, Unavailable | Halted) else 422
+
+
 def routes(client: BaseClient) -> APIRouter:
     api = APIRouter()
     example = {"speaker": "mary", "population": "Flarps", "behavior": "wearing shoes", "status": "omissible"}
-    body = {"schema": {"oneOf": [event_schema(), {"type": "array", "items": event_schema()}]}, "example": example}
+    takes = {"schema": {"oneOf": [event_schema(), {"type": "array", "items": event_schema()}]}, "example": example}
 
     @api.post(
         "/events",
         status_code=202,
         responses=_gives(Sent, status=202),
-        openapi_extra={"requestBody": {"content": {"application/json": body}}},
+        openapi_extra={"requestBody": {"content": {"application/json": takes}}},
     )
     async def send(request: Request, wait: bool = False) -> Response:
         """One event, or an array. If any is invalid, none is sent.
 
         202 means that Kafka has them. With `wait`, 200 means that queries show them, and 409 that some reused an id.
         """
-        receipt = await client.send(_events(await request.body()))
+        body = await request.body()
         try:
-            if wait:
-                await client.wait(receipt)
-        except Rejected as error:
-            return reply(Problem(str(error), error.rejections, receipt.ids), 409)
+            receipt = await client.send(
+                await asyncio.to_thread(lambda: checked(_events(body), client.settings)), wait=wait
+            )
+        except NormfusionError as error:
+            status = 409 if isinstance(error, Rejected) and error.ids else status_of(error)
+            return reply(Problem(str(error), getattr(error, "rejections", []), list(error.ids)), status)
         return reply(Sent(receipt.ids), 200 if wait else 202)
 
     @api.get("/populations", responses=_gives(list[str]))
@@ -82,7 +109,7 @@ def routes(client: BaseClient) -> APIRouter:
         population: str, context: Several, speaker: Several, behavior: str | None = None, require_all: bool = False
     ) -> Response:
         """A population's frames. Repeat `context` for exactly those conditions, and `speaker` for a set of agents."""
-        return reply(
+        return frames_reply(
             await client.query(population, behavior, context or None, speakers=speaker or None, require_all=require_all)
         )
 
@@ -95,12 +122,12 @@ def routes(client: BaseClient) -> APIRouter:
         population: str, by: Order = "contested", search: str = "", limit: Limit = 50, offset: Offset = 0
     ) -> Response:
         """A page of a population's frames, each marked settled, contested or unknown."""
-        return reply(await client.rank(population, by, limit, offset, search=search))
+        return frames_reply(await client.rank(population, by, limit, offset, search=search))
 
     @api.get("/applicable", responses=_gives(list[Frame]))
     async def applicable(population: str, situation: Several, behavior: str | None = None) -> Response:
         """The frames whose conditions all hold, most specific first. None means unknown, never permitted."""
-        return reply(await client.applicable(population, situation, behavior))
+        return frames_reply(await client.applicable(population, situation, behavior))
 
     @api.get("/explanation", responses=_gives(Explanation))
     async def explanation(

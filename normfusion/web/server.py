@@ -1,5 +1,6 @@
 """The app, and running it."""
 
+import gc
 import socket
 import sys
 from collections.abc import AsyncIterator
@@ -17,8 +18,8 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.staticfiles import StaticFiles
 
 from normfusion.client.base import BaseClient
-from normfusion.errors import Halted, InvalidSettings, NormfusionError, NotFound, Unavailable
-from normfusion.web.api import COMPONENTS, Problem, reply, routes
+from normfusion.errors import InvalidSettings, NormfusionError
+from normfusion.web.api import COMPONENTS, Problem, reply, routes, status_of
 from normfusion.web.guard import API, Guard, is_loopback, origins
 
 _SHORTEST_TOKEN = 16
@@ -53,8 +54,7 @@ async def _problem(_: Request, error: Exception) -> Response:
         return reply(Problem(error.detail), error.status_code)
     if isinstance(error, RequestValidationError):
         return reply(Problem("; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())), 422)
-    status = 404 if isinstance(error, NotFound) else 503 if isinstance(error, Unavailable | Halted) else 422
-    return reply(Problem(str(error), getattr(error, "rejections", [])), status)
+    return reply(Problem(str(error)), status_of(error))
 
 
 def run(client: BaseClient) -> None:
@@ -68,5 +68,7 @@ def run(client: BaseClient) -> None:
         raise InvalidSettings(f"cannot listen on {host}:{port} ({error.strerror}): give another --port") from None
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     print(f"Serving the live page at {address} and the API's at {address}/docs", file=sys.stderr, flush=True)
+    gc.freeze()
+    sys.setswitchinterval(0.001)  # the event loop waits this long, at each step, for a thread that is computing
     config = uvicorn.Config(app, log_level="critical", ws="none", timeout_graceful_shutdown=2, limit_concurrency=1000)
     uvicorn.Server(config).run([listener])

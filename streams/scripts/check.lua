@@ -6,7 +6,8 @@ end
 
 -- The rest are each command's key and name. Redis does not roll back a transaction in which one of them fails.
 local TYPES = {
-  HSET = 'hash', HDEL = 'hash', SADD = 'set', ZADD = 'zset', ZREM = 'zset', APPEND = 'string', SETRANGE = 'string',
+  HSET = 'hash', HDEL = 'hash', HINCRBY = 'hash', SADD = 'set', ZADD = 'zset', ZREM = 'zset',
+  APPEND = 'string', SETRANGE = 'string',
 }
 local EXAMPLES = {APPEND = {'0'}, SET = {'0'}, MSET = {'0'}, DEL = {}}
 for at = 2, #KEYS do

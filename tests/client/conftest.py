@@ -14,12 +14,12 @@ def in_memory(**settings):
 
 @pytest.fixture(params=["real", "memory"])
 def every(request):
-    return request.getfixturevalue("common") if request.param == "real" else in_memory()
+    return request.getfixturevalue("common") if request.param == "real" else in_memory(policy="every")
 
 
 @pytest.fixture(params=["real", "memory"])
 def latest(request):
-    return request.getfixturevalue("common_latest") if request.param == "real" else in_memory(policy="latest")
+    return request.getfixturevalue("common_latest") if request.param == "real" else in_memory()
 
 
 @pytest.fixture

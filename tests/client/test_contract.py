@@ -1,14 +1,16 @@
 """The real client and the one in memory pass the same tests."""
 
 import asyncio
+import sqlite3
 import subprocess
 import sys
+from contextlib import suppress
 from itertools import islice
 
 import pytest
 
 from normfusion import Endorsement, Erasure, Rejected, Retraction, Testimony
-from tests.support.events import said
+from tests.support.events import T0, said
 
 
 async def take(flips, count):
@@ -133,3 +135,66 @@ async def test_a_cursor_resumes_without_loss(every):
             seen, cursor = await take(flips, 4), flips.cursor
         seen += await take(client.subscribe("cursor", after=cursor), 6)
         assert sorted(int(flip.behavior) for flip in seen) == list(range(10))
+
+
+def test_a_handler_that_raises_gets_its_flip_again(every):
+    with every.blocking_client() as client:
+        client.send([said(population="raises", behavior=str(n)) for n in range(10)], wait=True)
+        handled, failed = set(), []
+        while len(handled) < 10:
+            with suppress(ZeroDivisionError):
+                for flip in client.subscribe("raises", group="raises", from_beginning=True):
+                    if len(handled) in (3, 7) and len(handled) not in failed:
+                        failed.append(len(handled))
+                        raise ZeroDivisionError
+                    handled.add(flip.behavior)
+                    if len(handled) == 10:
+                        break
+        assert failed == [3, 7]
+
+
+async def test_an_async_handler_that_raises_gets_its_flip_again(every):
+    client = every.client()
+    await client.send(said(population="async raises"), wait=True)
+    with pytest.raises(ZeroDivisionError):
+        async with client:
+            async for _ in client.subscribe("async raises", group="async", from_beginning=True):
+                raise ZeroDivisionError
+    async with client, client.subscribe("async raises", group="async") as flips:
+        assert (await take(flips, 1))[0].population == "async raises"
+
+
+def test_generators_run_on_the_callers_thread(client):
+    database = sqlite3.connect(":memory:")
+
+    def events():
+        event = said(population="drawn")
+        for (number,) in database.execute("values (1), (2)"):
+            assert client.get("drawn", "wearing shoes") is None
+            event["id"] = number
+            yield event
+
+    assert client.send(events(), wait=True).ids == ["1", "2"]
+    assert len(client.applicable("drawn", (fact for (fact,) in database.execute("values ('a')")))) == 1
+
+
+def test_a_forked_child_can_use_the_client_and_the_parent_goes_on(every):
+    code = f"""
+import os, sys
+from normfusion.testing import BlockingClient, BlockingMemoryClient
+client = {f"BlockingClient(**{every.settings})" if hasattr(every, "settings") else "BlockingMemoryClient()"}
+def say(speaker):
+    client.send({said(None, population="forked")} | dict(speaker=speaker), wait=True)
+    return speaker in client.speakers(["forked|wearing shoes|"])
+assert say("parent")
+if not os.fork():
+    sys.exit(not say("child"))
+assert os.wait()[1] == 0 and say("parent again")
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
+def test_erase_tells_how_many_went(client):
+    client.send([said(n, speaker="leaving", population=["left 1", "left 2"], time=T0) for n in range(3)])
+    first, second = client.erase("leaving"), client.erase("leaving")
+    assert (first.now, first.earlier, second.now, second.earlier) == (6, 0, 0, 6)

@@ -6,6 +6,8 @@ from statistics import NormalDist
 import pytest
 
 from normfusion import InvalidQuestion, NotFound, Recency
+from normfusion.fields import now_ms
+from normfusion.testing import BlockingMemoryClient
 from tests.support.events import T0, Folded, random_events, retraction, said
 from tests.support.oracle import Oracle, assert_same_documents
 
@@ -68,11 +70,11 @@ def test_explain(client):
     client.send([said(n, population="why") for n in range(5)] + [retraction(0, population="why")], wait=True)
     why = client.explain("why", "wearing shoes", limit=2, reliability=0.6)
     assert (why.repeaters, len(why.testimonies)) == ({"mary": 5}, 2)
-    heard = [each for batch in client.export() for each in batch if each["population"] == "why"]
+    heard = [each for batch in client.export() for each in batch if each.get("population") == "why"]
     for norm in why.norms:  # exactly that many do flip it
         more = [said(f"new {n}", norm.flipped_by, population="why", reliability=0.6) for n in range(norm.to_flip)]
-        assert (norm.status in Folded(heard + more[:-1]).only["believed"]) == norm.truth
-        assert (norm.status in Folded(heard + more).only["believed"]) != norm.truth
+        assert (norm.status in Folded(heard + more[:-1], policy="every").only["believed"]) == norm.truth
+        assert (norm.status in Folded(heard + more, policy="every").only["believed"]) != norm.truth
 
 
 def test_explain_does_not_invent_history_after_an_erasure(client):
@@ -213,5 +215,77 @@ def test_export_keeps_odd_times_and_masses(client):
         said("e2", None, population="odd", mass={"optional": 0.25}, time=T0),
     ]
     client.send(events, wait=True)
-    exported = [each for batch in client.export() for each in batch if each["population"] == "odd"]
-    assert Folded(exported).documents == Folded(events).documents and exported[0]["time"].startswith("1969")
+    exported = [each for batch in client.export() for each in batch if each.get("population") == "odd"]
+    assert Folded(exported, policy="every").documents == Folded(events, policy="every").documents
+    assert exported[0]["time"].startswith("1969")
+
+
+def test_a_variable_in_the_behavior_takes_its_value_from_the_question(client):
+    client.send(
+        votes("photo", "photograph(?x)", "forbidden", 30) + votes("photo", "photograph(bob)", "allowed", 2), wait=True
+    )
+    found = client.applicable("photo", [], "photograph(bob)")
+    assert [(each.behavior, each.bindings, each.count, len(each.conflicts)) for each in found] == [
+        *[("photograph(bob)", {}, 2, 1), ("photograph(bob)", {"?x": "bob"}, 30, 1)]
+    ]
+    assert [len(each.conflicts) for each in client.applicable("photo", [])] == [1, 1]
+    assert [each.count for each in client.applicable("photo", [], "photograph(?x)")] == [30]
+    assert client.applicable("photo", [], "photograph(bob, twice)") == []
+
+
+def test_conditions_are_joined_and_a_costly_frame_fails_alone(client):
+    trio = ["person(?x)", "person(?y)", "person(?z)"]
+    events = votes("join", "read(?x)", "allowed", 1, ["in(library, ?x)", "adult(?x)"])
+    client.send(
+        [*events, said(population="join", behavior="meet(?x, ?y, ?z)", context=trio, speaker="trio")], wait=True
+    )
+    facts = [each.format(n) for n in range(2500) for each in ("person(p{})", "in(library, p{})", "adult(p{})")]
+    costly, *readers = client.applicable("join", facts)
+    assert (costly.behavior, "too many ways" in costly.error, costly.believed) == (
+        "meet(?x, ?y, ?z)",
+        True,
+        ["omissible"],
+    )
+    assert sorted(each.behavior for each in readers if not each.error) == sorted(f"read(p{n})" for n in range(2500))
+    assert [each.error for each in client.applicable("join", facts, "meet(p1, p2, p3)")] == [None]
+    client.erase("trio")
+    assert len(client.applicable("join", facts)) == 2500
+    with pytest.raises(InvalidQuestion, match="limit is 10,000"):
+        client.applicable("join", map(str, range(10_001)))
+
+
+def test_recency_and_history_follow_time_and_not_arrival(client):
+    statuses = ["forbidden"] * 10 + ["allowed"] * 10
+    for population, order in ("in order", 1), ("reversed", -1):
+        events = [said(n, each, speaker=n, population=population, time=T0 + n) for n, each in enumerate(statuses)]
+        client.send(events[::order], wait=True)
+        assert client.query(population, schedule=Recency(0.3))[0].consensus["permissible"][0] == pytest.approx(
+            0.97, abs=0.01
+        )
+        assert client.history(population, "wearing shoes", status="permissible").consensus[10][0] == 0
+
+
+def test_what_was_erased_stays_erased_after_an_export(client):
+    hers = [
+        said(n, speaker="exported", population="export", time=time)
+        for n, time in enumerate([T0, None, now_ms() + 10**6])
+    ]
+    kept = [
+        said("kept", population="export"),
+        said("undone", population="export"),
+        retraction("undone", population="export"),
+    ]
+    client.send(hers + kept, wait=True)
+    client.erase("exported")
+    exported = [each for batch in client.export() for each in batch if each.get("population", "export") == "export"]
+    assert "exported" not in str(exported)
+    never_heard, new = (
+        said("late", **(where := {"speaker": "exported", "population": "export"}), time=T0),
+        said("new", **where),
+    )
+    with BlockingMemoryClient(policy="every", default_reliability=0.5) as moved:
+        moved.send(exported)
+        moved.send([*hers, *kept, never_heard, new], wait=True)
+        assert [each["id"] for each in moved.explain("export", "wearing shoes").testimonies] == ["new", "kept"]
+        again = Folded([each for batch in moved.export() for each in batch], hers, policy="every")
+    assert again.only["count"] == 2

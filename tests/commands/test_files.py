@@ -18,7 +18,7 @@ from tests.support.pipeline import json_lines, run
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HEADER = ["id", "speaker", "population", "behavior", "context", "status", "reliability", "time"]
 ROWS = [
-    ["007", "007", "None", "café, to go", "at work", "Forbidden", "0.9", "2027-01-13T10:00:00Z"],
+    ["007", "007", "None", "café, to go", "at work", "Forbidden", "0.9", "2026-01-13T10:00:00Z"],
     ["7", "NA", "None", "café, to go", "", "optional", "", "2027-01-02T10:00:00Z"],
 ]
 EVENTS = [{k: float(v) if k == "reliability" else v for k, v in zip(HEADER, row, strict=True) if v} for row in ROWS]
@@ -66,10 +66,10 @@ SAVED = {
     "old mac.csv": delimited([HEADER, *ROWS], end="\r"),
     "tabs.tsv": delimited([HEADER, *ROWS], "\t"),
     "no ending": delimited([HEADER, *ROWS], "|"),
-    "german.csv": b"sep=;\n" + delimited(with_cells("0,9", "13.01.2027 10:00", "02.01.2027 10:00"), ";"),
-    "american.csv": delimited(with_cells("90%", "1/13/2027 10:00 AM", "1/2/2027 10:00:00")),
-    "words.csv": delimited(with_cells(".9", "13 Jan 2027 12:00 GMT+2", "January 2, 2027 10:00 UTC")),
-    "epoch.csv": delimited(with_cells("9E-1", f"{T0 + 11 * 86_400_000:,}", f"{T0}.0")),
+    "german.csv": b"sep=;\n" + delimited(with_cells("0,9", "13.01.2026 10:00", "02.01.2027 10:00"), ";"),
+    "american.csv": delimited(with_cells("90%", "1/13/2026 10:00 AM", "1/2/2027 10:00:00")),
+    "words.csv": delimited(with_cells(".9", "13 Jan 2026 12:00 GMT+2", "January 2, 2027 10:00 UTC")),
+    "epoch.csv": delimited(with_cells("9E-1", f"{T0 - 354 * 86_400_000:,}", f"{T0}.0")),
     "titled.csv": delimited(
         [["Status report, 2027"], [], [f" {each.upper()} " for each in HEADER], [""] * 8, *ROWS, []]
     ),
@@ -78,7 +78,7 @@ SAVED = {
     "array.json": b"\xef\xbb\xbf" + json.dumps(EVENTS, indent=2).encode(),
     "array.jsonl": json.dumps(EVENTS, indent=2).encode(),
     "array.json.gz": gzip.compress(json.dumps(EVENTS).encode()),
-    "book.xlsx": workbook([["Notes"]], [["A title"], [], *with_cells(0.9, datetime(2027, 1, 13, 10), T0)]),
+    "book.xlsx": workbook([["Notes"]], [["A title"], [], *with_cells(0.9, datetime(2026, 1, 13, 10), T0)]),
 }
 
 
@@ -113,7 +113,7 @@ def test_the_same_result_as_clean_json_lines(command, name):
         ("a.csv", b"", "is empty"),
         ("a.csv", delimited([HEADER, ROWS[0], ["x" * 100_000] * 3, ROWS[1]]), "line of over 256 KiB"),
         ("a.csv.gz", gzip.compress(delimited([HEADER, *ROWS]))[:-12], "gzip"),
-        ("a.xlsx", workbook(with_cells("#DIV/0!", T0, T0)), "row 2: reliability:"),
+        ("a.xlsx", workbook(with_cells("#DIV/0!", T0, T0)), "row 2: cell G2 holds the error #DIV/0!"),
         ("a.xlsx", b"not a workbook", "workbook"),
         ("a.xlsx", workbook([HEADER, *ROWS], [HEADER, *ROWS]), "--sheet"),
         ("a.json", b'[{"speaker": 1}, ', "not a JSON array"),

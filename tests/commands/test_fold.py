@@ -10,7 +10,7 @@ from normfusion.files import lines
 from tests.support.events import said
 from tests.support.pipeline import NORMFUSION, json_lines, run
 
-FLARPS = [said(reliability=0.9), said("e2", "obligatory", reliability=0.3)]
+FLARPS = [said(reliability=0.9), said("e2", "obligatory", speaker="demarcus", reliability=0.3)]
 
 
 def jsonl(events, end="\n"):
@@ -42,7 +42,13 @@ def test_line_numbers_do_not_depend_on_how_the_bytes_arrive(monkeypatch, size):
 
 
 def test_bad_lines_are_named_and_the_rest_count():
-    text = jsonl([said()]) + "\n{oops\n" + "x" * 9_000_000 + "\n" + jsonl([said(status="optional"), said("e2")])
+    text = (
+        jsonl([said()])
+        + "\n{oops\n"
+        + "x" * 9_000_000
+        + "\n"
+        + jsonl([said(status="optional"), said("e2", speaker="sam")])
+    )
     done = run("fold", "-", "--json", input=text)
     assert done.returncode == 1 and json_lines(done.stdout)[0]["count"] == 2
     assert [line.split(": ")[:2] for line in done.stderr.splitlines()[:3]] == [

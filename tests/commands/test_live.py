@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -81,4 +82,16 @@ def test_a_worker_says_which_server_it_waits_for(idle):
 
 def test_waiting_with_no_worker_says_so(idle):
     done = idle.run("send", "-", "--wait", input=jsonl([said()]))
-    assert done.returncode == 1 and "no worker is running" in done.stderr
+    assert done.returncode == 1 and "no worker is running" in done.stderr and "events up to line 1;" in done.stderr
+
+
+def test_watch_under_a_group_loses_nothing_when_its_output_fails(common):
+    common.produce([said(population="full", behavior=str(n)) for n in range(300)])
+    common.settle()
+    command = ["watch", "--population", "full", "--group", "full", "--from-beginning", "--json"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [*NORMFUSION, *command], env=os.environ | common.variables(), stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert done.returncode == 1 and "No space left" in done.stderr and "Traceback" not in done.stderr
+    assert len({flip["behavior"] for flip in json_lines(common.run(*command, "--limit", 300).stdout)}) == 300

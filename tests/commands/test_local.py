@@ -36,14 +36,25 @@ def test_dev_keeps_its_data_and_leaves_no_process_even_when_killed(tmp_path):
         assert "another `normfusion dev`" in run("dev", "--data", data).stderr
     with dev(data, signal.SIGKILL) as again:
         assert again == variables
-        assert run("send", "-", "--wait", variables=again, input=jsonl([said(), said("e2")])).returncode == 0
+        assert (
+            run("send", "-", "--wait", variables=again, input=jsonl([said(), said("e2", speaker="sam")])).returncode
+            == 0
+        )
         assert json_lines(run("query", "flarps", "--json", variables=again).stdout)[0]["count"] == 2
 
 
 def test_the_demo_tells_its_story_whatever_the_settings_around_it(tmp_path):
     (tmp_path / "normfusion.toml").write_text("quorum = 100")
-    done = run("demo", variables={"NORMFUSION_POLICY": "latest", "TMPDIR": str(tmp_path)}, cwd=tmp_path)
+    done = run("demo", variables={"NORMFUSION_THRESHOLD": "1", "TMPDIR": str(tmp_path)}, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     places = [done.stdout.index(each) for each in ("now omissible", "no longer permissible", "now impermissible")]
     assert places == sorted(places) and "10 impermissible, 6 permissible" in done.stdout
     assert os.listdir(tmp_path) == ["normfusion.toml"]  # noqa: PTH208
+
+
+def test_dev_starts_after_a_first_start_was_cut_short_by_a_full_disk(tmp_path):
+    (tmp_path / "kafka/data").mkdir(parents=True)
+    for name in "ports.json", "kafka/data/meta.properties":
+        (tmp_path / name).touch()
+    with dev(tmp_path, signal.SIGKILL) as variables:
+        assert run("send", "-", "--wait", variables=variables, input=jsonl([said()])).returncode == 0

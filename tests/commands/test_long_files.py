@@ -27,7 +27,8 @@ def long_text(kind):
 @pytest.mark.parametrize("kind", ["csv", "jsonl"])
 def test_it_gives_the_same_frames_and_messages(tmp_path, kind):
     (path := tmp_path / f"long.{kind}").write_text(text := long_text(kind))
-    done, piped = run("fold", path, "--json"), run("fold", "-", "--json", input=text)
+    flags = "--json", "--policy", "every"
+    done, piped = run("fold", path, *flags), run("fold", "-", *flags, input=text)
     assert done.stdout == piped.stdout and sum(each["count"] for each in json_lines(done.stdout)) == ROWS - 3
     assert done.stderr.replace(str(path), "standard input") == piped.stderr and done.returncode == 1
     numbers = [int(line.split(": ")[0].split()[-1]) - (kind == "csv") for line in done.stderr.splitlines()[:-1]]

@@ -51,7 +51,7 @@ def folder(common, tmp_path_factory):
 )
 def test_live_and_from_a_file(common, folder, command, shown):
     live = run(*command.split(), variables=common.variables(), cwd=folder)
-    from_file = run(*command.split(), "--file", "events.jsonl", cwd=folder)
+    from_file = run(*command.split(), "--file", "events.jsonl", "--policy", "every", cwd=folder)
     assert (live.returncode, live.stdout, live.stderr) == (from_file.returncode, from_file.stdout, from_file.stderr)
     assert shown in live.stdout + live.stderr and live.returncode == ("nearest" in shown)
 

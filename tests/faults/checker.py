@@ -19,7 +19,7 @@ def check(pipeline, acknowledged, history=()):
     assert {each["source"] for each in pipeline.rejections()} == bad, "the wrong events were rejected"
 
     events = [json.loads(value) | {"place": place} for place, value in records.items() if value != BAD]
-    oracle = Oracle(pipeline.settings.get("policy", "every"), number=Decimal)
+    oracle = Oracle(pipeline.settings["policy"], number=Decimal)
     expected = oracle.hear_all(each | {"id": each["id"] or each["place"]} for each in events).documents()
     documents = pipeline.documents()
     # Whether a frame that was left with nothing has a key depends on the order of arrival.

@@ -29,9 +29,9 @@ from streams.publisher import Publisher
 STEPS = {
     "routed": (Group, "commit_soon", "before", lambda _, offsets: next(iter(offsets)).topic.endswith("testimony")),
     "1-drained": (partition.Partition, "_go_on", "before", None),
-    "2-read": (state.State, "heard", "after", None),
+    "2-read": (state.RedisState, "seen", "after", None),
     "3-stepped": (Run, "fold", "before", None),
-    "4-summed": (state.State, "commit", "before", lambda _, at, to, changes, erasure: changes and changes.flips),
+    "4-summed": (state.RedisState, "commit", "before", lambda _, offset, checksum, changes: changes.flips),
     "5-watching": (
         Line,
         "atomically",

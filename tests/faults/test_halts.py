@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from normfusion.local.process import HOST
@@ -39,14 +38,8 @@ def halts(worker, *words):
 
 
 def delete_topics(pipeline, *names):
-    for deleted in pipeline.admin.delete_topics([pipeline.topic(name) for name in names]).values():
-        deleted.result()
+    pipeline.delete_topics(*names)
     eventually(lambda: not any(map(pipeline.partitions, names)))
-
-
-def delete_records(pipeline, name, partition):
-    for deleted in pipeline.admin.delete_records([TopicPartition(pipeline.topic(name), partition, -1)]).values():
-        deleted.result()
 
 
 def grow(pipeline, name, partitions):
@@ -56,10 +49,12 @@ def grow(pipeline, name, partitions):
 
 def test_input_that_expired_unread(stopped):
     stopped.produce([said(behavior="lost")], partition=0)
-    delete_records(stopped, "testimony", 0)
+    stopped.delete_records("testimony", 0)
     stopped.produce([said(behavior="after")], partition=0)
     halts(worker := stopped.start_worker(), "expired", "--skip-lost")
     assert len(stopped.documents()) == 20
+    status = stopped.run("status")
+    assert status.returncode == 1 and "routing of partition 0" in status.stdout
     worker.stop()
     worker = stopped.start_worker(skip_lost=True)
     stopped.settle()
@@ -80,7 +75,7 @@ def test_the_record_and_redis_lost_while_the_flips_were_kept(stopped):
 
 
 def test_the_record_truncated(stopped):
-    delete_records(stopped, "testimony-by-frame", 1)
+    stopped.delete_records("testimony-by-frame", 1)
     halts(stopped.start_worker(), "partition 1", "has no offset", "export")
 
 
@@ -105,7 +100,9 @@ def test_lost_flips_are_reported_and_the_remedy_works(pipeline):
     eventually(lambda: len(pipeline.flips()) == 40 and http(worker, "/readyz")[0] == 200)
 
 
-@pytest.mark.parametrize("change", [{"threshold": 0.8}, {"policy": "latest"}, {"partitions": 3}])
+@pytest.mark.parametrize(
+    "change", [{"threshold": 0.8}, {"policy": "every"}, {"doubt_rule": "paper"}, {"partitions": 3}]
+)
 def test_settings_that_differ_from_those_stored(stopped, change):
     stopped.redis.delete(*stopped.redis.keys(f"{stopped.prefix}:*"))  # the record alone is enough
     assert f"set NORMFUSION_{next(iter(change)).upper()}=" in refusal(stopped, **change)

@@ -98,7 +98,7 @@ def test_null_means_absent_and_meta_is_ignored():
     ],
 )
 def test_synonyms(status, synonyms):
-    assert Folded([said(each, each) for each in synonyms]).only["tally"] == {status: len(synonyms)}
+    assert Folded([said(each, each, speaker=each) for each in synonyms]).only["tally"] == {status: len(synonyms)}
 
 
 def test_times():
@@ -124,13 +124,13 @@ def test_reliability_comes_from_the_event_then_the_discourse_then_the_default():
 
 
 def test_an_integer_id_is_its_digits_and_ids_are_exact():
-    assert Folded([said(7), said("7"), said("007"), said("a"), said("A")]).only["count"] == 4
+    assert Folded([said(7), said("7"), said("007"), said("a"), said("A")], policy="every").only["count"] == 4
 
 
 @pytest.mark.parametrize("together", [True, False])
 @pytest.mark.parametrize(
     "change",
-    [{"speaker": "Mary"}, {"status": "optional"}, {"reliability": 1}, {"status": None, "mass": {"omissible": 1}}],
+    [{"speaker": "Mary"}, {"status": "optional"}, {"reliability": 0.5}, {"status": None, "mass": {"omissible": 1}}],
 )
 def test_a_reused_id_is_rejected_and_the_first_stands(change, together):
     events = [said(), said(**change), said(time=T0, discourse="elsewhere")]
@@ -164,7 +164,7 @@ def test_flips_go_out_falses_first_and_then_trues_in_reverse():
 
 
 def test_a_full_frame_is_loud():
-    folded = Folded([said()])
+    folded = Folded([said()], policy="every")
     ((key, state),) = folded.memory.states.items()
     states = sums.unpack_states([state])
     states[1] = 2**62 - 1
@@ -184,7 +184,7 @@ def test_blocks_keep_every_row_in_order_and_fit_a_record():
         assert list(as_events(read)) == list(as_events(rows.take(np.flatnonzero(partition == number))))
 
 
-@pytest.mark.parametrize("record", [b"", b"\x02abc", b"\x01abc", b"\x01\x03\0\0\0\x30abc", json.dumps({}).encode()])
+@pytest.mark.parametrize("record", [b"", b"\x03abc", b"\x01abc", b"\x01\x03\0\0\0\x30abc", json.dumps({}).encode()])
 def test_anything_else_is_not_a_block(record):
     with pytest.raises(ValueError):
         blocks.read_block(record)
@@ -197,4 +197,4 @@ def test_a_ledger_gives_back_what_was_heard():
     chunks = [b""]
     for runs in range(1, 6):  # the later ones are compressed
         chunks = ledger.write_chunks(rows, chunks)
-        assert list(as_events(ledger.read_chunks(rows.frames, chunks))) == runs * list(as_events(rows))
+        assert list(as_events(ledger.read_chunks(rows.frames, chunks)[0])) == runs * list(as_events(rows))

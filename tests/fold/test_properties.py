@@ -11,6 +11,7 @@ pytestmark = [pytest.mark.parametrize("policy", ["every", "latest"]), pytest.mar
 def test_matches_dempsters_rule_in_exact_fractions(policy, seed):
     rng = random.Random(seed)
     rules = {"policy": policy, "quorum": rng.choice([1, 1, 3]), "threshold": rng.choice([0.9, 0.6]), "doubt": 0.25}
+    rules["doubt_rule"] = ["floor", "paper"][seed % 2]
     events = random_events(rng, 40, behaviors=rng.choice([1, 3]), retractions=0.3, erasures=seed % 3)
     folded, oracle = Folded(*batches(rng, events), **rules), Oracle(**rules).hear_all(events)
     assert not folded.errors

@@ -90,6 +90,8 @@ def test_erasure_reaches_closed_and_open_chunks_and_keeps_the_rest_in_order(idle
     assert idle.redis.keys(f"{idle.prefix}:private:*:ledger")
     assert idle.run("erase", "Rumpel").returncode == 0
     idle.settle()
-    kept = sorted(json_lines(idle.run("export").stdout), key=lambda each: each["behavior"])
+    kept = sorted(
+        (each for each in json_lines(idle.run("export").stdout) if "id" in each), key=lambda each: each["behavior"]
+    )
     assert [each["id"] for each in kept] == [f"e{n}" for first in (0, 3) for n in range(first, 260, 6)]
     assert b"Rumpel" not in stored_bytes(idle) and b"spindle" not in stored_bytes(idle)

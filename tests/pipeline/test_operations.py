@@ -20,7 +20,10 @@ def metrics(worker):
 
 
 def test_metrics_and_status(pipeline):
-    pipeline.produce([said(population=["a", "b"]), said(population="a"), b"{", said("e2", population="a")], partition=0)
+    pipeline.produce(
+        [said(population=["a", "b"]), said(population="a"), b"{", said("e2", population="a", speaker="sam")],
+        partition=0,
+    )
     pipeline.settle()
     found = metrics(worker := pipeline.workers[0])
     expected = {"events": 4, "testimonies": 3, "repeats": 1, "rejections": 1, "flips": 2}
@@ -30,7 +33,7 @@ def test_metrics_and_status(pipeline):
 
     (status,) = json_lines(pipeline.run("status", "--json").stdout)
     assert status["redis"]["counts"] == {"populations": 2, "frames": 2, "testimonies": 3, "flips": 2}
-    assert (status["redis"]["settings"]["policy"], status["kafka"]["rejections"]) == ("every", 1)
+    assert (status["redis"]["settings"]["policy"], status["kafka"]["rejections"]) == ("latest", 1)
     assert [each["folding"] for each in status["kafka"]["workers"]] == [[0, 1]]
 
     worker.stop()

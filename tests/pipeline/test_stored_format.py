@@ -13,12 +13,18 @@ import redis
 from confluent_kafka import Producer
 
 from normfusion.charter import FORMAT
+from normfusion.fields import now_ms
+from normfusion.testing import BlockingMemoryClient
 from tests.pipeline.test_worker import as_stored
 from tests.support.events import T0, Folded, random_events, retraction, said
 from tests.support.pipeline import Pipeline, eventually, json_lines
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TOPICS = "testimony-by-frame", "norm-changes"
+
+
+def fixture(name):
+    return msgspec.msgpack.decode(gzip.decompress((FIXTURES / f"{name}.msgpack.gz").read_bytes()))
 
 
 def snapshot(pipeline):
@@ -43,25 +49,28 @@ def restore(pipeline, stored):
     producer = Producer(pipeline.kafka | {"enable.idempotence": True})
     for name, records in stored["kafka"].items():
         pipeline.create_topic(name, 2)
-        for partition, key, value, headers in records:
+        for partition, key, value, headers, *timestamp in records:
             producer.produce(
-                pipeline.topic(name), value, key, partition, headers=[tuple(each) for each in headers or ()]
+                pipeline.topic(name),
+                value,
+                key,
+                partition,
+                headers=[tuple(each) for each in headers or ()],
+                timestamp=sum(timestamp),
             )
     assert producer.flush(30) == 0
 
 
 @pytest.mark.parametrize("name", ["format-1-every", "format-1-latest"])
 def test_it_opens_goes_on_and_rebuilds(servers, tmp_path, request, name):
-    stored = msgspec.msgpack.decode(gzip.decompress((FIXTURES / f"{name}.msgpack.gz").read_bytes()))
-    policy, events = stored["policy"], stored["events"]
-    pipeline = Pipeline(*servers, tmp_path, namespace=stored["namespace"], policy=policy)
+    stored = fixture(name)
+    rules, events = {"policy": stored["policy"], "doubt_rule": "paper"}, stored["events"]
+    pipeline = Pipeline(*servers, tmp_path, namespace=stored["namespace"], partitions=None)
     request.addfinalizer(pipeline.close)
     restore(pipeline, stored)
-    before = Folded(events, policy=policy)
+    before = Folded(events, **rules)
     assert pipeline.documents() == as_stored(before)
-    assert (
-        Folded(json_lines(pipeline.run("export").stdout), policy=policy).without_versions() == before.without_versions()
-    )
+    assert Folded(json_lines(pipeline.run("export").stdout), **rules).without_versions() == before.without_versions()
 
     undone = [
         retraction(**{k: e[k] for k in ("id", "population", "behavior", "context")})
@@ -72,7 +81,7 @@ def test_it_opens_goes_on_and_rebuilds(servers, tmp_path, request, name):
     pipeline.start_worker()
     pipeline.produce(more, partition=0)
     pipeline.settle()
-    after = Folded(events, more, policy=policy)
+    after = Folded(events, more, **rules)
     assert (pipeline.documents(), len(pipeline.flips()), pipeline.rejections()) == (
         as_stored(after),
         len(after.flips),
@@ -83,6 +92,34 @@ def test_it_opens_goes_on_and_rebuilds(servers, tmp_path, request, name):
 
     pipeline.redis.delete(*pipeline.redis.keys(pipeline.prefix + ":*"))
     eventually(lambda: pipeline.documents() == as_stored(after))
+
+
+def test_times_that_intake_now_refuses_replay_unchanged_and_are_capped_in_an_export(servers, tmp_path, request):
+    """In 2207 ann changed her mind, and cy is erased until then. bo was erased with no time, and then spoke again."""
+    stored = fixture("format-1-far-times")
+    pipeline = Pipeline(*servers, tmp_path, namespace=stored["namespace"], partitions=None)
+    request.addfinalizer(pipeline.close)
+    restore(pipeline, stored)
+    documents = pipeline.documents()
+    assert [each["tally"] for each in documents.values()] == [{"optional": 1, "impermissible": 1}]
+    pipeline.redis.delete(*pipeline.redis.keys(pipeline.prefix + ":*"))
+    pipeline.start_worker()  # its group has no offsets, so it also routes the input again
+    pipeline.settle()
+    assert pipeline.documents() == documents
+
+    done = pipeline.run("export")
+    assert "were capped and keep their order: 3 of them" in done.stderr
+    with BlockingMemoryClient() as moved:
+        moved.send(json_lines(done.stdout))
+        assert moved.get("flarps", "wearing shoes").tally == {"optional": 1, "impermissible": 1}
+        moved.send(
+            [
+                said("late", speaker="cy", time=T0),
+                said("new", speaker="cy"),
+                said("fix", speaker="ann", time=now_ms() + 99),
+            ]
+        )
+        assert moved.get("flarps", "wearing shoes").tally == {"optional": 1, "omissible": 2}
 
 
 if __name__ == "__main__":

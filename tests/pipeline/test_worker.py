@@ -23,7 +23,8 @@ def as_stored(folded):
 
 def test_the_flarps_exactly_as_the_contract_shows_them(pipeline):
     where = {"population": "Flarps", "context": "in public", "time": "2027-01-02T10:00:00Z"}
-    pipeline.produce([said(reliability=0.9, **where), said("e2", "obligatory", reliability=0.3, **where)], partition=1)
+    demarcus = said("e2", "obligatory", speaker="demarcus", reliability=0.3, **where)
+    pipeline.produce([said(reliability=0.9, **where), demarcus], partition=1)
     pipeline.settle()
     frame, store, prefix = "flarps|wearing shoes|in public", pipeline.redis, pipeline.prefix
     assert json.loads(store.get(f"{prefix}:frame:{frame}")) == {
@@ -87,7 +88,9 @@ def test_the_pipeline_and_the_file_fold_agree(idle, policy):
 
 
 def test_bad_input_is_rejected_and_costs_no_neighbour(pipeline):
-    records = [each for n, (record, _, _) in enumerate(BAD_INPUT.values()) for each in (said(f"good {n}"), record)]
+    records = [
+        each for n, (record, _, _) in enumerate(BAD_INPUT.values()) for each in (said(f"good {n}", speaker=n), record)
+    ]
     pipeline.produce([*records, b"x" * 990_000], partition=1, key=b"k")
     pipeline.settle()
     assert [document["count"] for document in pipeline.documents().values()] == [len(BAD_INPUT)]
@@ -113,7 +116,7 @@ def test_a_reused_id_is_rejected_as_it_was_understood(pipeline):
 
 
 def test_without_id_or_time_the_record_gives_them(pipeline):
-    pipeline.produce([said(None), said(None)], partition=0)
+    pipeline.produce([said(None), said(None, speaker="sam")], partition=0)
     pipeline.settle()
     first, (flip,) = pipeline.consume("testimony")[0], pipeline.flips()
     assert (flip["time"], flip["cause"]) == (first.timestamp()[1], f"{first.timestamp()[1]}-0-0")
@@ -127,6 +130,14 @@ def test_the_largest_events_go_through(pipeline):
     pipeline.produce([giant, said(population=[str(n) for n in range(10_000)])])
     pipeline.settle()
     assert (len(pipeline.documents()), len(pipeline.flips()), pipeline.rejections()) == (10_001, 10_003, [])
+
+
+def test_an_export_restores_even_if_its_names_have_grown_past_a_records_limit(pipeline):
+    lengthened = [f"{n} " + "\ufdfa" * 110 + "\x01" * 15 for n in range(64)]
+    pipeline.produce([json.dumps(said(context=lengthened, speaker="\x01" * 2000, id="\x02" * 2000)).encode()])
+    pipeline.settle()
+    exported = pipeline.run("export").stdout
+    assert len(exported.encode()) > 256 * 1024 and pipeline.run("send", "-", "--wait", input=exported).returncode == 0
 
 
 def test_a_second_worker_takes_half_and_hands_it_back(idle):
@@ -179,7 +190,11 @@ def test_a_header_whose_name_is_not_utf8_costs_no_record(idle, compression):
     for batch, before in enumerate([0, 1, 1500]):  # a long batch is read in parts
         for number, name in enumerate([b"plain"] * before + [b"caf\xe9", b"plain"]):
             producer.produce(
-                idle.topic("testimony"), encoded(said(f"{batch}-{number}")), None, 0, headers=[(name, b"")]
+                idle.topic("testimony"),
+                encoded(said(None, speaker=f"{batch}-{number}")),
+                None,
+                0,
+                headers=[(name, b"")],
             )
         assert producer.flush(30) == 0
     idle.settle()

@@ -36,9 +36,11 @@ def combine(masses):
     return fused
 
 
-def doubted(weights, doubt):
+def doubted(weights, doubt, rule):
     committed = {focal: share for focal, share in weights.items() if focal != WHOLE}
-    if 1 - sum(committed.values()) < Fraction(1, 10**9):
+    if rule == "floor" and (claimed := sum(committed.values())) > 1 - doubt:
+        committed = {focal: share * (1 - doubt) / claimed for focal, share in committed.items()}
+    elif 1 - sum(committed.values()) < Fraction(1, 10**9):
         committed = {focal: share * (1 - doubt) for focal, share in committed.items()}
     return committed | {WHOLE: 1 - sum(committed.values(), 0 * doubt)}
 
@@ -59,9 +61,9 @@ class Heard:
 
 
 class Oracle:
-    def __init__(self, policy="every", quorum=1, threshold=0.9, doubt=0.1, number=Fraction):
+    def __init__(self, policy="latest", quorum=1, threshold=0.9, doubt=0.1, doubt_rule="floor", number=Fraction):
         """With Decimal for `number`, it is quick enough for long inputs, and follows no flips."""
-        self.policy, self.quorum, self.number = policy, quorum, number
+        self.policy, self.quorum, self.doubt_rule, self.number = policy, quorum, doubt_rule, number
         self.threshold, self.doubt = number(str(threshold)), number(str(doubt))
         self.heard = {}
         self.flips = []
@@ -115,7 +117,7 @@ class Oracle:
         counted = [each for id, each in frame.testimonies.items() if id not in frame.retracted]
         if self.policy == "latest":
             counted = {each["speaker"]: each for each in sorted(counted, key=lambda t: (t["time"], t["id"]))}.values()
-        mass = combine(doubted(each["weights"], self.doubt) for each in counted)
+        mass = combine(doubted(each["weights"], self.doubt, self.doubt_rule) for each in counted)
         weights = Counter({WHOLE: self.number(1)})
         for each in counted:
             weights.update(each["weights"])

@@ -84,6 +84,18 @@ class Pipeline:
         ].result()
         eventually(lambda: self.partitions(name) == partitions)
 
+    def delete_topics(self, *names):
+        for deleted in self.admin.delete_topics([self.topic(name) for name in names]).values():
+            deleted.result()
+
+    def delete_records(self, name, partition, below=-1):
+        for deleted in self.admin.delete_records([TopicPartition(self.topic(name), partition, below)]).values():
+            deleted.result()
+
+    def delete_group(self, name):
+        """Its offsets go, just as they do when it has been idle for too long."""
+        eventually(lambda: not self.admin.delete_consumer_groups([self.topic(name)])[self.topic(name)].exception())
+
     def partitions(self, name):
         found = self.admin.list_topics(timeout=20).topics.get(self.topic(name))
         return len(found.partitions) if found else 0
@@ -113,13 +125,20 @@ class Pipeline:
     def run(self, *arguments, input=None, **overrides):
         return run(*arguments, variables=self.variables(**overrides), input=input)
 
-    def produce(self, events, partition=None, key=None, topic="testimony", **config):
+    def produce(self, events, partition=None, key=None, topic="testimony", timestamp=0, **config):
         """Onto one partition, or round all of them."""
         producer = Producer(self.kafka | {"enable.idempotence": True, "queue.buffering.max.messages": 0} | config)
         count, failures = self.partitions(topic), []
         for index, event in enumerate(events):
             where = index % count if partition is None else partition
-            producer.produce(self.topic(topic), encoded(event), key, where, lambda error, _: failures.append(error))
+            producer.produce(
+                self.topic(topic),
+                encoded(event),
+                key,
+                where,
+                lambda error, _: failures.append(error),
+                timestamp=timestamp,
+            )
         assert producer.flush(60) == 0 and not any(failures)
 
     def consume(self, name, isolation="read_committed"):
@@ -137,7 +156,7 @@ class Pipeline:
                 elif record.error().code() == KafkaError._PARTITION_EOF:
                     unfinished.discard(record.partition())
         consumer.close()
-        return records
+        return sorted(records, key=lambda record: (record.partition(), record.offset()))
 
     def offsets(self, name, isolation="read_committed"):
         """By partition, the workers' committed offset and the end."""
@@ -169,6 +188,9 @@ class Pipeline:
             for key in store.smembers(f"{prefix}:frames:{population}")
         ]
         return {key.split(":frame:", 1)[1]: json.loads(store.get(key)) for key in keys}
+
+    def counts(self):
+        return {key: each["count"] for key, each in self.documents().items()}
 
     def flips(self):
         return [json.loads(record.value()) for record in self.consume("norm-changes")]

@@ -4,8 +4,8 @@ from tests.support.events import Folded, said
 
 
 def endorsements(answers):
-    where = {"type": "endorsement", "speaker": "s", "population": "us", "status": "permissible"}
-    return [where | {"id": n, "answers": {"reading": a}, "reliability": m} for n, (a, m) in enumerate(answers)]
+    where = {"type": "endorsement", "population": "us", "status": "permissible"}
+    return [where | {"speaker": n, "answers": {"reading": a}, "reliability": m} for n, (a, m) in enumerate(answers)]
 
 
 YES, NO, UNKNOWN = (True, 1), (False, 1), (None, 1)
@@ -26,8 +26,8 @@ def test_counting_schedule(answers, interval):
 
 
 def test_the_flarps_under_counting():
-    consensus = Folded([said(1, "omissible", reliability=0.9), said(2, "obligatory", reliability=0.3)]).only[
-        "consensus"
-    ]
+    consensus = Folded(
+        [said(1, "omissible", reliability=0.9), said(2, "obligatory", speaker="demarcus", reliability=0.3)]
+    ).only["consensus"]
     assert consensus["omissible"] == pytest.approx((9 / 22, 19 / 22), abs=1e-6)
     assert consensus["obligatory"] == pytest.approx((3 / 22, 13 / 22), abs=1e-6)

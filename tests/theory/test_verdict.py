@@ -20,7 +20,7 @@ def body(*claims, **rules):
 def both_ways(*claims):
     """The API's answer, once the fold is seen to agree with it."""
     evidence = body(*claims)
-    document = Folded([said(n, status, reliability=r) for n, (status, r) in enumerate(claims)]).only
+    document = Folded([said(n, status, speaker=n, reliability=r) for n, (status, r) in enumerate(claims)]).only
     assert document["believed"] == evidence.believed()
     assert document["mass"] == pytest.approx({k: m for k, m in evidence.mass().items() if m > 5e-7}, abs=1e-6)
     return evidence
@@ -66,8 +66,24 @@ def test_400_against_500_does_not_underflow(seed):
 @pytest.mark.parametrize(
     ("reliability", "counts_as"), [(1, 0.9), (0.99, 0.99), (1 - 1e-10, 0.9), (1 - 1e-9, 1), (0, 0)]
 )
-def test_doubt_applies_only_to_certainty(reliability, counts_as):
-    assert body(("optional", reliability)).mass()["optional"] == pytest.approx(counts_as, abs=1e-8)
+def test_the_papers_doubt_applies_only_to_certainty(reliability, counts_as):
+    assert body(("optional", reliability), doubt_rule="paper").mass()["optional"] == pytest.approx(counts_as, abs=1e-8)
+
+
+def test_by_default_more_reliable_never_counts_for_less():
+    masses = [body(("optional", each)).mass()["optional"] for each in (0, 0.5, 0.9, 0.91, 0.99, 1)]
+    assert masses == pytest.approx([0, 0.5, 0.9, 0.9, 0.9, 0.9])
+    votes = [("permissible", 1)] * 60 + [("impermissible", 0.99)] * 40
+    assert both_ways(*votes).believed() == ["permissible"]
+    assert body(*votes, doubt_rule="paper").truth("impermissible")
+
+
+def test_by_default_one_speaker_cannot_outvote_twenty():
+    votes = [said(n, "permissible", speaker=n) for n in range(20)] + [
+        said(f"again {n}", "forbidden") for n in range(22)
+    ]
+    assert Folded(votes).only["believed"] == ["permissible"]
+    assert "impermissible" in Folded(votes, policy="every").only["believed"]
 
 
 @pytest.mark.parametrize("threshold", [0.5, 0.5 + 1e-10, 0.2, 1.1, float("nan")])
@@ -84,11 +100,13 @@ def test_quorum():
 @pytest.mark.parametrize("seed", range(60))
 def test_matches_dempsters_rule_in_exact_fractions(seed):
     rng = random.Random(seed)
-    doubt = rng.choice([0.1, 0.01, 0.5])
+    doubt, rule = rng.choice([0.1, 0.01, 0.5]), rng.choice(["floor", "paper"])
     events = [event for event in random_events(rng, 25, retractions=0) if "type" not in event]
-    evidence = body(*[(e.get("status") or e["mass"], e.get("reliability", 1)) for e in events], doubt=doubt)
+    evidence = body(
+        *[(e.get("status") or e["mass"], e.get("reliability", 1)) for e in events], doubt=doubt, doubt_rule=rule
+    )
     weights = [next(oracle.claims(event))[1]["weights"] for event in events]
-    exact = oracle.combine(oracle.doubted(each, F(str(doubt))) for each in weights)
+    exact = oracle.combine(oracle.doubted(each, F(str(doubt)), rule) for each in weights)
     assert evidence.mass() == pytest.approx({n: float(exact.get(s, 0)) for n, s in oracle.NAMED.items()}, abs=2e-9)
 
 

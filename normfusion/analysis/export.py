@@ -1,0 +1,61 @@
+"""All that a pipeline holds, as events that any pipeline accepts and that give the same state again."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from normfusion import fields
+from normfusion.fold import heard
+from normfusion.fold.rows import Rows, concatenate
+from normfusion.fold.spelling import as_events, spelled_time
+from normfusion.fold.tombstones import Tombstones
+from normfusion.theory.evidence import RETRACTION
+
+Events = list[dict[str, Any]]
+
+_CLOCK_SKEW_MS = 60_000  # so that a worker whose clock is a little behind still accepts every time
+_AT_ONCE = 10_000
+
+
+class Export:
+    """Give it each page of the ledgers, and then ask for the rest."""
+
+    def __init__(self, now: int) -> None:
+        self.capped = 0
+        """How many events had a time that intake would now refuse."""
+        self._now, self._limit = now, now + fields.MAX_AHEAD_MS - _CLOCK_SKEW_MS
+        self._latest = now
+        self._ahead: list[Rows] = []
+        self._retracted: set[bytes] = set()
+
+    def page(self, rows: Rows) -> Events:
+        """Return its events, but for those whose times must be capped."""
+        retractions = rows.take(np.flatnonzero(rows.claim["status"] == RETRACTION)).compact()
+        self._retracted.update(heard.as_keys(heard.keys_of(retractions, heard.frame_digests(retractions.frames))))
+        if (ahead := rows.time > self._limit).any():
+            self._ahead.append(rows.take(np.flatnonzero(ahead)).compact())
+            rows = rows.take(np.flatnonzero(~ahead))
+        self._latest = int(rows.time.max(initial=self._latest))
+        return list(as_events(rows))
+
+    def capped_pages(self) -> Iterator[Events]:
+        """Yield the events that were held back, a millisecond apart, in their own order and after all others."""
+        rows = concatenate(self._ahead)
+        rows.time = self._latest + 1 + np.unique(rows.time, return_inverse=True)[1]
+        for start in range(0, len(rows), _AT_ONCE):
+            events = list(as_events(rows.take(np.arange(start, min(start + _AT_ONCE, len(rows))))))
+            self.capped += len(events)
+            yield events
+
+    def erased_speakers(self, tombstones: Tombstones) -> Events:
+        events = []
+        for speaker, tombstone in sorted(tombstones.items()):
+            if (time := max(tombstone.time, tombstone.dated)) > self._limit:
+                time, self.capped = self._now, self.capped + 1
+            events.append({"type": "tombstone", "digest": speaker.hex(), "time": spelled_time(time)})
+        return events
+
+    def erased_ids(self, blank_keys: Iterable[bytes]) -> Events:
+        """Of the ids that no longer count, those that no retraction accounts for were erased."""
+        return [{"type": "tombstone", "digest": key.hex()} for key in sorted(set(blank_keys) - self._retracted)]
