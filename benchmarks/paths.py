@@ -109,14 +109,14 @@ def variants(plain):
         return without(e, "speaker", "status", "reliability") | {"type": "retraction"}
 
     yield "plain", {}, plain
-    yield "latest", {"policy": "latest"}, plain
+    yield "every", {"policy": "every"}, plain
     yield "endorsements", {}, list(map(endorsement, plain[: len(plain) // 10]))
     yield "mass functions", {}, [without(e, "status") | {"mass": {e["status"]: 0.6, "unknown": 0.2}} for e in plain]
     yield "two populations", {}, [e | {"population": [e["population"], "All"]} for e in plain[: len(plain) // 2]]
     yield "RFC 3339", {}, [e | {"time": datetime.fromtimestamp(e["time"] / 1000, UTC).isoformat()} for e in plain]
     yield "10% retractions", {}, [retraction(plain[n // 2]) if n % 10 == 9 else e for n, e in enumerate(plain)]
     yield "half invalid", {}, [e | {"reliability": "high"} if n % 2 else e for n, e in enumerate(plain)]
-    yield "one speaker, latest", {"policy": "latest"}, [said(e["id"], e["status"], time=e["time"]) for e in plain]
+    yield "one speaker", {}, [said(e["id"], e["status"], time=e["time"]) for e in plain]
 
 
 def pipeline_rates(new):

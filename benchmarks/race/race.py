@@ -180,19 +180,22 @@ def main():
     parser.add_argument("--events", type=int, default=2_000_000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--latency", type=int, metavar="RATE")
+    parser.add_argument("--policy", choices=["latest", "every"], default="latest")
     args = parser.parse_args()
+    latest = args.policy == "latest"
+    os.environ |= {"NORMFUSION_POLICY": args.policy, "NORMFUSION_DOUBT_RULE": "floor" if latest else "paper"}
     with Servers():
         race(args)
 
 
 def race(args):
-    warm_up = workloads.generate(args.workload, args.events // 3, args.seed + 1, "Warm")
-    records, counts = workloads.generate(args.workload, args.events, args.seed, "Timed")
+    warm_up = workloads.generate(args.workload, args.events // 3, args.seed + 1, "Warm", latest)
+    records, counts = workloads.generate(args.workload, args.events, args.seed, "Timed", latest)
     for contender in args.contenders:
         name, _, command = contender.partition("=")
         if not command:
             command = PEERS[name][0].format(PEERS[name][2 if args.latency else 1])
-        track, result = Track(), {"name": name, "workload": args.workload, "seed": args.seed}
+        track, result = Track(), {"name": name, "workload": args.workload, "policy": args.policy, "seed": args.seed}
         with track.running(command):
             track.drain(*warm_up)
             if args.latency:

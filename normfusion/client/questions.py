@@ -5,6 +5,7 @@ Work that grows with the data runs in a thread, so that the event loop goes on w
 """
 
 import builtins
+import sys
 import warnings
 from abc import ABC, abstractmethod
 from asyncio import to_thread
@@ -40,8 +41,15 @@ def warn_of_capped_times(count: int) -> None:
     warnings.warn(capped_times(count), stacklevel=2)
 
 
+class TooManyRows(Exception):
+    """The question needs more rows of the ledgers than `row_limit` allows."""
+
+
 class Questions(ABC):
     """Names may be in any spelling. Apart from `get` and `list`, an unknown one raises `NotFound`."""
+
+    row_limit = sys.maxsize
+    """A server lowers this, and has a question that passes it answered by another process."""
 
     @abstractmethod
     async def source(self) -> Source: ...
@@ -255,8 +263,12 @@ class Questions(ABC):
         from normfusion.fold.rows import concatenate
 
         names = None if speakers is None else set(_listed(speakers))
-        pages = (await self.source()).ledgers(keys)
-        return await to_thread(concatenate, [page if names is None else said_by(page, names) async for page in pages])
+        pages, rows = [], 0
+        async for page in (await self.source()).ledgers(keys):
+            if (rows := rows + len(page)) > self.row_limit:
+                raise TooManyRows
+            pages.append(page if names is None else said_by(page, names))
+        return await to_thread(concatenate, pages)
 
     async def _body(self, keys: Sequence[str], speakers: Speakers = None) -> "Rows":
         from normfusion.analysis.bodies import counted

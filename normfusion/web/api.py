@@ -1,12 +1,12 @@
 """The routes under /api."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from functools import partial
+from operator import methodcaller
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Header, Query, Request, Response
-from fastapi.responses import StreamingResponse
 
 from normfusion.analysis.comparison import Comparison
 from normfusion.analysis.explanation import Explanation
@@ -14,27 +14,21 @@ from normfusion.analysis.history import History
 from normfusion.analysis.ranking import Order
 from normfusion.client.base import BaseClient
 from normfusion.client.encoding import checked
-from normfusion.errors import Halted, InvalidEvent, NormfusionError, NotFound, Rejected, Unavailable
-from normfusion.results import Flip, Frame, Rejection
+from normfusion.errors import InvalidEvent, NormfusionError, Rejected
+from normfusion.results import Flip, Frame
 from normfusion.schemas import event_schema
+from normfusion.web import answers
+from normfusion.web.answers import Problem, status_of
+from normfusion.web.offloading import Answerer
 from normfusion.web.stream import FlipStream
 
 Several = Annotated[list[str], Query(default_factory=list)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 Offset = Annotated[int, Query(ge=0)]
 
-_FRAMES_AT_ONCE = 1000
-
 
 class Sent(msgspec.Struct):
     ids: list[str]
-
-
-class Problem(msgspec.Struct, omit_defaults=True):
-    error: str
-    rejections: list[Rejection] = []
-    ids: list[str] | None = None
-    """Only if a send has failed: the events that may have counted. No others have."""
 
 
 _SHAPES: list[Any] = [Sent, Problem, Frame, list[Frame], list[str], Explanation, History, Comparison, Flip]
@@ -55,27 +49,8 @@ def reply(body: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(body), status, media_type="application/json")
 
 
-def frames_reply(frames: list[Frame]) -> Response:
-    """A long list is written and let go of a part at a time, so that other requests have their turns."""
-
-    async def parts() -> AsyncIterator[bytes]:
-        opening = b"["
-        while frames:
-            yield opening + msgspec.json.encode(frames[:_FRAMES_AT_ONCE])[1:-1]
-            del frames[:_FRAMES_AT_ONCE]
-            opening = b","
-            await asyncio.sleep(0)
-        yield b"]"
-
-    return StreamingResponse(parts(), media_type="application/json") if len(frames) > _FRAMES_AT_ONCE else reply(frames)
-
-
-def status_of(error: Exception) -> int:
-    return 404 if isinstance(error, NotFound) else 503 if isinstance(error, Unavailable | Halted) else 422
-
-
 def routes(client: BaseClient) -> APIRouter:
-    api = APIRouter()
+    api, answer = APIRouter(), Answerer(client)
     example = {"speaker": "mary", "population": "Flarps", "behavior": "wearing shoes", "status": "omissible"}
     takes = {"schema": {"oneOf": [event_schema(), {"type": "array", "items": event_schema()}]}, "example": example}
 
@@ -102,47 +77,47 @@ def routes(client: BaseClient) -> APIRouter:
 
     @api.get("/populations", responses=_gives(list[str]))
     async def populations() -> Response:
-        return reply(await client.populations())
+        return await answer(methodcaller("populations"))
 
     @api.get("/frames", responses=_gives(list[Frame]))
     async def frames(
         population: str, context: Several, speaker: Several, behavior: str | None = None, require_all: bool = False
     ) -> Response:
         """A population's frames. Repeat `context` for exactly those conditions, and `speaker` for a set of agents."""
-        return frames_reply(
-            await client.query(population, behavior, context or None, speakers=speaker or None, require_all=require_all)
-        )
+        who = {"speakers": speaker or None, "require_all": require_all}
+        return await answer(methodcaller("query", population, behavior, context or None, **who))
 
     @api.get("/frame", responses=_gives(Frame))
     async def frame(population: str, behavior: str, context: Several) -> Response:
-        return reply((await client.query(population, behavior, context))[0])
+        return await answer(partial(answers.one_frame, population=population, behavior=behavior, context=context))
 
     @api.get("/ranking", responses=_gives(list[Frame]))
     async def ranking(
         population: str, by: Order = "contested", search: str = "", limit: Limit = 50, offset: Offset = 0
     ) -> Response:
         """A page of a population's frames, each marked settled, contested or unknown."""
-        return frames_reply(await client.rank(population, by, limit, offset, search=search))
+        return await answer(methodcaller("rank", population, by, limit, offset, search=search))
 
     @api.get("/applicable", responses=_gives(list[Frame]))
     async def applicable(population: str, situation: Several, behavior: str | None = None) -> Response:
         """The frames whose conditions all hold, most specific first. None means unknown, never permitted."""
-        return frames_reply(await client.applicable(population, situation, behavior))
+        return await answer(methodcaller("applicable", population, situation, behavior))
 
     @api.get("/explanation", responses=_gives(Explanation))
     async def explanation(
         population: str, behavior: str, context: Several, speaker: Several, limit: Limit = 20
     ) -> Response:
-        return reply(await client.explain(population, behavior, context, speakers=speaker or None, limit=limit))
+        return await answer(
+            methodcaller("explain", population, behavior, context, speakers=speaker or None, limit=limit)
+        )
 
     @api.get("/history", responses=_gives(History))
     async def history(population: str, behavior: str, context: Several, status: str | None = None) -> Response:
-        return reply(await client.history(population, behavior, context, status=status))
+        return await answer(methodcaller("history", population, behavior, context, status=status))
 
     @api.get("/comparison", responses=_gives(Comparison))
     async def comparison(population: Several, behavior: str | None = None, limit: Limit = 50) -> Response:
-        found = await client.compare(population, behavior)
-        return reply(Comparison(found.norms[:limit], found.populations))
+        return await answer(partial(answers.comparison, populations=population, behavior=behavior, limit=limit))
 
     @api.get("/flips", responses=_gives(Flip, "text/event-stream"), response_class=Response)
     async def flips(

@@ -19,7 +19,8 @@ from starlette.staticfiles import StaticFiles
 
 from normfusion.client.base import BaseClient
 from normfusion.errors import InvalidSettings, NormfusionError
-from normfusion.web.api import COMPONENTS, Problem, reply, routes, status_of
+from normfusion.web.answers import Problem, status_of
+from normfusion.web.api import COMPONENTS, reply, routes
 from normfusion.web.guard import API, Guard, is_loopback, origins
 
 _SHORTEST_TOKEN = 16
@@ -69,6 +70,7 @@ def run(client: BaseClient) -> None:
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     print(f"Serving the live page at {address} and the API's at {address}/docs", file=sys.stderr, flush=True)
     gc.freeze()
+    gc.set_threshold(10_000, 10, 100)  # a full collection holds up every request
     sys.setswitchinterval(0.001)  # the event loop waits this long, at each step, for a thread that is computing
     config = uvicorn.Config(app, log_level="critical", ws="none", timeout_graceful_shutdown=2, limit_concurrency=1000)
     uvicorn.Server(config).run([listener])

@@ -43,3 +43,13 @@ def test_answers_match_a_scan(pipeline):
         pipeline.redis.delete(*pipeline.redis.keys(f"{pipeline.prefix}:*"))
         eventually(lambda: real.list("flarps") == memory.list("flarps") and narrowed())
         agree()
+
+
+def test_a_lookup_that_would_hold_up_redis_gives_way_to_a_scan(pipeline):
+    facts = [f"f{n}" for n in range(900)]
+    with pipeline.blocking_client() as client:
+        client.send([said(context=[fact, "also"]) for fact in facts[:100]] + [said(context=facts[:50])], wait=True)
+        source = client.run(client.client.source())
+        assert eventually(lambda: client.run(source.fitting_keys("flarps", ["also", "f1"])))
+        assert client.run(source.fitting_keys("flarps", ["also", *facts])) is None
+        assert len(client.applicable("flarps", ["also", *facts])) == 101

@@ -8,7 +8,7 @@ import uvicorn
 
 from normfusion.local.process import HOST, free_port
 from normfusion.testing import MemoryClient
-from normfusion.web import guard, stream
+from normfusion.web import guard, offloading, stream
 from normfusion.web.server import make_app
 from tests.support.events import said
 from tests.support.pipeline import run
@@ -144,3 +144,19 @@ async def test_slow_and_surplus_subscribers_are_dropped(monkeypatch):
     deaf.close()
     server.should_exit = True
     await serving
+
+
+async def test_a_question_that_moves_to_a_process_gets_the_same_reply(common, monkeypatch):
+    async with common.client() as client:
+        await client.send([said(population="moved", behavior=str(n)) for n in range(1500)], wait=True)
+        async with httpx.AsyncClient(
+            transport=httpx.ASGITransport(make_app(client)), base_url="http://localhost"
+        ) as http:
+            for path in "frames?population=moved", "frame?population=moved&behavior=unheard":
+                replies = []
+                for seconds in 60, 0:
+                    monkeypatch.setattr(offloading, "QUICK_SECONDS", seconds)
+                    replies.append(await http.get(f"/api/{path}"))
+                here, there = replies
+                assert (here.status_code, here.json()) == (there.status_code, there.json())
+                assert "content-length" in here.headers and "content-length" not in there.headers
