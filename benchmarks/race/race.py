@@ -6,6 +6,7 @@ Each command is a worker, set up through NORMFUSION_* variables. It is warmed up
 becomes visible all at once, by committing one Kafka transaction. The clock stops when Redis has it all
 and the last flip is committed. Every frame's count, and the flips' number, are then checked.
 With --latency RATE it times event-to-subscriber under that steady load instead.
+With --policy every, all run the paper to the letter in place of the product's defaults.
 """
 
 import argparse
@@ -181,7 +182,10 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--latency", type=int, metavar="RATE")
     parser.add_argument("--policy", choices=["latest", "every"], default="latest")
+    parser.add_argument("--policy", choices=["latest", "every"], default="latest")
     args = parser.parse_args()
+    latest = args.policy == "latest"
+    os.environ |= {"NORMFUSION_POLICY": args.policy, "NORMFUSION_DOUBT_RULE": "floor" if latest else "paper"}
     latest = args.policy == "latest"
     os.environ |= {"NORMFUSION_POLICY": args.policy, "NORMFUSION_DOUBT_RULE": "floor" if latest else "paper"}
     with Servers():

@@ -45,12 +45,9 @@ class Situation:
             if self._given(behavior) is not None and all(map(self._index.matches, conditions))
         ]
 
-    def activated(self, frames: Iterable[Frame]) -> list[Frame]:
-        """Return each frame once for each way that it applies: most conditions first, and then fewest variables."""
-        frames = [frame for frame in frames if frame.count]
-        found = [each for pair in zip(frames, self._ways(frames), strict=True) for each in self._instances(*pair)]
-        _mark_conflicts(found)
-        return sorted(found, key=lambda each: (-len(each.context), len(each.bindings or ()), bool(each.error)))
+    def instances(self, frames: Sequence[Frame]) -> list[Frame]:
+        """Return each frame once for each way that it applies, with its variables bound."""
+        return [each for pair in zip(frames, self._ways(frames), strict=True) for each in self._bound(*pair)]
 
     def _given(self, behavior: str) -> Bindings | None:
         """Return the values that the question gives to a stored behavior's variables, or None if it asks of another."""
@@ -79,7 +76,7 @@ class Situation:
                 found[place], total, limit = None, total + size, -size
         return found
 
-    def _instances(self, frame: Frame, ways: Relation | None) -> Iterator[Frame]:
+    def _bound(self, frame: Frame, ways: Relation | None) -> Iterator[Frame]:
         if ways is None:
             given = self._given(frame.behavior) or {}
             yield msgspec.structs.replace(frame, behavior=bound(frame.behavior, given), bindings=given, error=_TOO_MANY)
@@ -89,6 +86,13 @@ class Situation:
             behavior = bound(frame.behavior, ways[place])
             if self._asked in (None, behavior, frame.behavior):
                 yield msgspec.structs.replace(frame, behavior=behavior, context=contexts[place], bindings=ways[place])
+
+
+def activated(frames: Iterable[Frame], situation: Situation) -> list[Frame]:
+    """Return the frames that apply, with their conflicts marked: most conditions first, and then fewest variables."""
+    found = situation.instances([frame for frame in frames if frame.count])
+    _mark_conflicts(found)
+    return sorted(found, key=lambda each: (-len(each.context), len(each.bindings or ()), bool(each.error)))
 
 
 def _mark_conflicts(found: list[Frame]) -> None:

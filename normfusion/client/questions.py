@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from normfusion import fields
 from normfusion.analysis import audit, comparison, notation, ranking
 from normfusion.analysis.nearest import unknown, unknown_frame
-from normfusion.analysis.situation import Situation
+from normfusion.analysis.situation import Situation, activated
 from normfusion.client.source import Source
 from normfusion.errors import InvalidEvent, InvalidQuestion, NotFound
 from normfusion.frames import canonical, escape, frame_key, key_filter
@@ -105,7 +105,7 @@ class Questions(ABC):
         source, situation = await self.source(), await to_thread(Situation, _listed(facts), behavior)
         keys = await self._narrowed(population, await source.fitting_keys(canonical(population), situation.facts))
         frames = await source.frames(await to_thread(situation.may_activate, keys))
-        return await to_thread(situation.activated, await self._afresh(frames, speakers, require_all, schedule))
+        return await to_thread(activated, await self._afresh(frames, speakers, require_all, schedule), situation)
 
     async def rank(
         self,

@@ -51,7 +51,7 @@ async def _pages(store: Store, partition: int, frames: Sequence[str], states: Se
     frame = np.repeat(np.arange(len(frames)), closed)
     numbers = np.arange(len(frame)) - (np.cumsum(closed) - closed)[frame]
     names = chunk_names(frame_digests(frames)[frame], numbers)
-    keys, done, size = [frames[each] for each in frame.tolist()], 0, 4
+    keys, done, size = [frames[each] for each in frame.tolist()], 0, 1
     while some := names[done : done + size]:
         with store.reaching():
             stored = await store.redis.hmget(store.keys(partition).ledger, some)
