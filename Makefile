@@ -15,7 +15,7 @@ test-tools: .venv/installed-dev
 	$(BIN)/pytest -m tools
 
 schemas: .venv/installed
-	$(BIN)/python -m normfusion.schemas docs/schemas
+	$(BIN)/python -m normfusion.events.schemas docs/schemas
 
 faults: .venv/installed-dev
 	$(BIN)/pytest tests/faults -m "" --seed $(SEED)
@@ -28,6 +28,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 .venv/installed: pyproject.toml deploy/constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

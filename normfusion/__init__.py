@@ -15,12 +15,13 @@ if TYPE_CHECKING:
         NormfusionError,
         NotFound,
         Rejected,
+        Rejection,
         Unavailable,
     )
-    from normfusion.events import Endorsement, Erasure, Retraction, Testimony
-    from normfusion.frames import frame_key
+    from normfusion.events.models import Endorsement, Erasure, Retraction, Testimony
     from normfusion.fusion import Evidence, fuse
-    from normfusion.results import Flip, Frame, Receipt, Recency, Rejection
+    from normfusion.names.keys import frame_key
+    from normfusion.results import Flip, Frame, Receipt, Recency
     from normfusion.settings import Settings
 
 __all__ = [
@@ -53,7 +54,7 @@ __all__ = [
 # A name is imported on first use, from the first of these that has it, so that a command loads only what it needs.
 _MODULES = [
     "errors",
-    "frames",
+    "names.keys",
     "results",
     "settings",
     "events",

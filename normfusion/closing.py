@@ -1,4 +1,4 @@
-"""Closing clients whose own way of closing can wait for ever."""
+"""This module closes clients whose own way of closing can wait for ever."""
 
 import asyncio
 from collections.abc import Awaitable

@@ -1,14 +1,24 @@
-"""What can go wrong, sorted by what to do about it. Every message is one line that a person can act on."""
+"""This module holds what can go wrong, sorted by what to do about it.
+
+Every message is one line that a person can act on.
+"""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-if TYPE_CHECKING:
-    from normfusion.results import Rejection
+
+@dataclass(frozen=True)
+class Rejection:
+    """A rejection names an event that did not count."""
+
+    index: int
+    """This is its place among the events given, from 0."""
+    error: str
+    """This is the field and the cause."""
 
 
 class NormfusionError(Exception):
-    """The base of every error that normfusion raises on purpose."""
+    """This is the base of every error that normfusion raises on purpose."""
 
     ids: Sequence[str] = ()
     """After a failed `send` or `wait`, these are the ids of the events that may have counted. No others have."""
@@ -46,7 +56,7 @@ class Halted(NormfusionError):
 class Rejected(InvalidEvent):
     """Some of the events given were rejected."""
 
-    def __init__(self, rejections: "list[Rejection]") -> None:
+    def __init__(self, rejections: list[Rejection]) -> None:
         first, more = rejections[0], len(rejections) - 1
         super().__init__(f"event {first.index}: {first.error}" + (f" (and {more:,} more)" if more else ""))
         self.rejections = rejections

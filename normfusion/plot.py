@@ -1,4 +1,4 @@
-"""Pictures of intervals, as matplotlib figures. Save one with `figure.savefig("norms.png")`."""
+"""This module holds pictures of intervals, as matplotlib figures. Save one with `figure.savefig("norms.png")`."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from normfusion.analysis.history import History
 from normfusion.analysis.ranking import leading
-from normfusion.frames import split_key
-from normfusion.printable import printable
+from normfusion.names.display import printable
+from normfusion.names.keys import split_key
 from normfusion.results import Frame
 from normfusion.theory.statuses import Status
 
@@ -18,7 +18,7 @@ _CONSENSUS, _VERDICT = "#0072b2", "#d55e00"  # told apart by any kind of color v
 
 
 def plot_histories(histories: Sequence[History]) -> Figure:
-    """A panel for each, in the manner of Sarathy et al.'s Figure 2."""
+    """Return a panel for each, in the manner of Sarathy et al.'s Figure 2."""
     columns = min(len(histories), 2 if len(histories) == 4 else 3)
     rows = math.ceil(len(histories) / columns)
     figure = Figure((max(7.5, 4.2 * columns), 3 * rows + 1), layout="constrained")
@@ -45,7 +45,7 @@ def _panel(axes: Axes, history: History) -> None:
 
 
 def plot_frames(frames: Sequence[Frame], status: Status | None = None) -> Figure:
-    """A row for each frame, with both intervals of one status: by default its own leading one."""
+    """Return a row for each frame, with both intervals of one status: by default its own leading one."""
     figure = Figure((10, 0.6 * len(frames) + 1.5), layout="constrained")
     axes = figure.add_subplot()
     statuses = [status or leading(frame) for frame in frames]

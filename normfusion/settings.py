@@ -1,4 +1,4 @@
-"""The one settings class: flags, then NORMFUSION_* variables, then normfusion.toml."""
+"""Settings come from flags, then NORMFUSION_* variables, then normfusion.toml."""
 
 import os
 import re
@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, FilePath, ValidationError, field_validator
 from pydantic_core import from_json
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode
 
-from normfusion import fields
 from normfusion.errors import InvalidSettings
+from normfusion.events import fields
 from normfusion.theory.rules import Rules
 
 PREFIX = "NORMFUSION_"
@@ -25,38 +26,38 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
     """A rule that was not given has its default in a new pipeline, and is as stored in one that exists."""
 
     kafka: str = "localhost:9092"
-    """Brokers, as `host:port,...`."""
+    """These are brokers, as `host:port,...`."""
     kafka_tls: bool | None = None
-    """Unset: on if a certificate or a user name is given, so that no password travels in the clear."""
+    """If this is unset, a certificate or a user name turns it on, so that no password travels in the clear."""
     kafka_ca: FilePath | None = None
-    """The authority that signed the brokers' certificates. Unset: the system's."""
+    """This is the authority that signed the brokers' certificates. The default is the system's."""
     kafka_cert: FilePath | None = None
     kafka_key: FilePath | None = None
-    """With `kafka_cert`, for brokers that ask for a client certificate."""
+    """This and `kafka_cert` are for brokers that ask for a client certificate."""
     kafka_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
     kafka_username: str | None = None
     kafka_password: Annotated[str, Field(repr=False)] = ""
     redis: Annotated[str, Field(repr=False)] = "redis://localhost:6379"
-    """A Redis URL."""
+    """This is a Redis URL."""
     namespace: str = ""
-    """Sets this pipeline's topics, group and keys apart from others on the same servers."""
+    """This sets the pipeline's topics, group and keys apart from others on the same servers."""
     partitions: Annotated[int, Field(ge=1, le=4096)] | None = None
-    """Of every topic that a worker creates. Unset: as stored, or 8 for a new pipeline."""
+    """Every topic that a worker creates has this many. If unset, it is as stored, or 8 for a new pipeline."""
     default_reliability: _Share = 1.0
-    """For testimony that states none, from a discourse that `reliability` does not list."""
-    reliability: dict[str, _Share] = Field(default_factory=dict)
-    """For testimony that states none, by discourse."""
+    """This is for testimony that states none, from a discourse that `reliability` does not list."""
+    reliability: Annotated[dict[str, _Share], NoDecode] = Field(default_factory=dict)
+    """These are for testimony that states none, by discourse."""
     web_host: str = "127.0.0.1"
-    """Where a worker serves its health."""
+    """This is where a worker serves its health."""
     web_port: Annotated[int, Field(ge=0, le=65535)] = 0
-    """The worker's health port. 0 takes a free one."""
+    """This is the worker's health port. 0 takes a free one."""
     http_host: str = "127.0.0.1"
-    """Where `serve` listens. Anything but loopback needs a token."""
+    """This is where `serve` listens. Anything but loopback needs a token."""
     http_port: Annotated[int, Field(ge=0, le=65535)] = 8420
     http_token: Annotated[str, Field(repr=False)] = ""
     """If set, every request for data must send `Authorization: Bearer <token>`."""
     http_origins: str = ""
-    """Other sites whose pages may call the service, and names that it goes by: `https://a.example,...`."""
+    """These are other sites whose pages may call the service, and names that it goes by: `https://a.example,...`."""
     skip_lost: bool = False
     """Lets a worker go on past input that expired before it was read."""
     log_format: Literal["text", "json"] = "text"
@@ -86,7 +87,7 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
         return Rules(**{name: getattr(self, name) for name in Rules.model_fields})
 
     def scoped(self, name: str) -> str:
-        """A topic's or a group's name in this namespace."""
+        """Return a topic's or a group's name in this namespace."""
         return f"{self.namespace}.{name}" if self.namespace else name
 
     @field_validator("kafka")
@@ -120,8 +121,12 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
         return by_name
 
 
-def _from_environment() -> dict[str, str]:
-    return {name: value for name in Settings.model_fields if (value := os.environ.get(PREFIX + name.upper()))}
+class _Variables(Settings, BaseSettings, frozen=True, defer_build=True):
+    """This has the same fields for pydantic-settings. A plain `Settings()` must not read the environment."""
+
+
+def _from_environment() -> dict[str, Any]:
+    return EnvSettingsSource(_Variables, env_prefix=PREFIX, env_ignore_empty=True)()
 
 
 def _from_file(config: str | Path | None) -> dict[str, Any]:

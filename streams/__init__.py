@@ -1,4 +1,4 @@
-"""The worker.
+"""This package is the worker.
 
     apps -> testimony -> [router] -> testimony-by-frame -> [partition] -> Redis
                             |                                  |

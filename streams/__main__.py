@@ -9,11 +9,12 @@ import uvloop
 
 from normfusion.errors import NormfusionError
 from normfusion.settings import Settings
-from streams import logs
+from streams.ops import logs
+from streams.seams import Seams
 from streams.worker import Worker
 
 
-def main() -> None:
+def main(seams: Seams) -> None:
     status = 0
     try:
         settings = Settings.load()
@@ -23,7 +24,7 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(200_000)  # a batch makes many objects and no cycles
     try:
-        uvloop.new_event_loop().run_until_complete(Worker(settings).run())
+        uvloop.new_event_loop().run_until_complete(Worker(settings, seams).run())
     except NormfusionError as error:
         logs.log.error("stopped: %s", error)
         status = 1
@@ -35,4 +36,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(Seams())

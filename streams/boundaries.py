@@ -1,16 +1,16 @@
-"""Fixing the boundary of an erasure that gives no time, once for all partitions of the log."""
+"""This module fixes the boundary of an erasure that gives no time, once for all partitions of the log."""
 
+from normfusion.backends.kafka import boundary
+from normfusion.backends.redis.connection import Store
 from normfusion.fold.commands import Boundary, Erase
-from normfusion.kafka import boundary
-from normfusion.kafka.batches import Record
+from normfusion.internals.record_batches import Record
 from normfusion.settings import Settings
-from normfusion.store.connection import Store
 
 _KEPT_SECONDS = 30 * 86_400
 
 
 class Boundaries:
-    """For the erasures of one fetch."""
+    """This finds the boundaries of the erasures in one fetch."""
 
     def __init__(self, settings: Settings, topic_id: int) -> None:
         self._settings, self._topic_id = settings, topic_id
@@ -19,7 +19,10 @@ class Boundaries:
         """The erasures' records are here, by partition and offset."""
 
     async def of(self, erase: Erase) -> Boundary:
-        """Our client has put the boundary in a header. In its own partition, it lies just after the erasure."""
+        """Return the boundary, which our client puts in a header.
+
+        In its own partition, it is just after the erasure.
+        """
         header = dict(self.records[erase.partition, erase.offset].headers).get(boundary.HEADER)
         found = boundary.unpack(header, self._topic_id) or await self._fixed(erase)
         ends = list(map(found.end_of, range(max(len(found.ends), erase.partition + 1))))
@@ -31,6 +34,6 @@ class Boundaries:
         now = self._now = self._now or await boundary.boundary_now(self._settings)
         async with Store(self._settings) as store:
             key = store.keys(0).boundary(self._topic_id, erase.partition, erase.offset)
-            with store.reaching():
+            with store.translate_errors():
                 first = await store.redis.set(key, boundary.pack(now), nx=True, get=True, ex=_KEPT_SECONDS)
         return boundary.unpack(first, self._topic_id) or now

@@ -1,4 +1,4 @@
-"""Membership of the workers' consumer group: which partitions are ours, and the offsets committed for them."""
+"""This module keeps a worker in the consumer group, which gives it partitions and takes their offsets."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,16 +7,16 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
+from normfusion.backends.kafka.connection import Connected, options, translate_errors
+from normfusion.backends.kafka.consumer import Offsets
+from normfusion.backends.kafka.offset_backup import OffsetBackup
+from normfusion.backends.kafka.topics import Topics
 from normfusion.closing import closing
 from normfusion.errors import Unavailable
-from normfusion.kafka.connection import Connected, reaching
-from normfusion.kafka.offsets import OffsetBackup
-from normfusion.kafka.reader import Offsets
-from normfusion.kafka.topics import Topics
+from normfusion.internals.faust_app import GroupApp
 from normfusion.settings import Settings
-from streams.transport import GroupApp
 
-_REBALANCE_PATIENCE = 45
+_REBALANCE_SECONDS = 45
 _COMMIT_INTERVAL = 0.1
 
 
@@ -33,14 +33,14 @@ class Group(Connected):
         self._advanced = asyncio.Event()
         self._leaving, self._input_id = False, 0
         self.backup = OffsetBackup(settings, self._topics.group)
-        self._app = GroupApp(self._topics.group, settings)
+        self._app = GroupApp(self._topics.group, options(settings))
         self._app.on_partitions_assigned.connect(self._assigned)
         self._app.on_partitions_revoked.connect(self._revoked)
 
     async def _start(self) -> None:
         self._committer = asyncio.create_task(self._keep_committing())
         await self._app.start()
-        await self._app.join([self._topics.testimony.name, self._topics.record.name])
+        await self._app.join([self._topics.testimony.name, self._topics.log.name])
 
     async def __aexit__(self, *_: object) -> None:
         """Let the work in hand finish, commit its offsets, and hand the partitions on."""
@@ -50,17 +50,17 @@ class Group(Connected):
         await asyncio.gather(closing(self._app.stop(), 3), self.backup.close())
 
     async def poll(self) -> None:
-        """Keep the membership alive, and raise whatever has gone wrong with it. Takes about a second."""
-        async with reaching(self._settings, _REBALANCE_PATIENCE):
+        """Keep the membership alive, and raise whatever has gone wrong with it. This takes about a second."""
+        async with translate_errors(self._settings, _REBALANCE_SECONDS):
             await self._app.in_thread(lambda consumer: consumer.getmany(timeout_ms=1000))
 
     async def commit(self, offsets: Offsets) -> None:
-        """Kafka takes this only from a current member, so it also confirms that these partitions are ours."""
+        """Commit offsets. Kafka takes them only from a current member, so this also confirms that they are ours."""
         inputs = {each: at for each, at in offsets.items() if each.topic == self._topics.testimony.name}
         noted = {each: (at, str(self._input_id) if each in inputs else "") for each, at in offsets.items()}
         if inputs:
             await self.backup.save(self._input_id, inputs)
-        async with reaching(self._settings):
+        async with translate_errors(self._settings):
             await self._app.in_thread(lambda consumer: consumer.commit(noted))
 
     def set_input(self, topic_id: int) -> None:

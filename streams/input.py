@@ -1,4 +1,4 @@
-"""The records of `testimony` on their way to rows: what their place in Kafka gives to events that lack it."""
+"""This module reads the records of `testimony`, and gives events that lack an id or a time those of their record."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,11 +6,12 @@ from itertools import chain, repeat
 
 from aiokafka import TopicPartition
 
-from normfusion.fields import EARLIEST_MS, now_ms
-from normfusion.fold.route import Routing
-from normfusion.fold.rows import Rows, integers
-from normfusion.kafka.batches import Batch, Record
-from normfusion.theory.evidence import ERASURE, Integers
+from normfusion.columns.claims import ERASURE
+from normfusion.columns.rows import Rows, integers
+from normfusion.events.fields import EARLIEST_MS, now_ms
+from normfusion.ingest.row_builder import RowBuilder
+from normfusion.internals.record_batches import Record, RecordBatch
+from normfusion.theory.evidence import Integers
 
 _PIECE_BYTES, _PIECE_RECORDS = 4 << 20, 1000
 _CLOCK_SKEW_MS = 60_000
@@ -18,7 +19,7 @@ _MOST_SPEAKERS = 100_000
 
 
 class RecordTimes:
-    """Gives each event that has no time its record's timestamp, and its offset as its sequence.
+    """This gives each event that has no time its record's timestamp, and its offset as its sequence.
 
     A timestamp that is missing, in seconds or in the future cannot be right, so our clock stands in for it. Behind a
     backlog that is too late, so that speaker's later records in the partition are never given an earlier time.
@@ -33,19 +34,19 @@ class RecordTimes:
         if self._least or wrong.any():
             if len(self._least) > _MOST_SPEAKERS:
                 self._least.clear()
-            voices = zip(rows.source["partition"].tolist(), rows.speaker.tolist(), strict=True)
-            timestamps = integers(map(self._time, voices, timestamps.tolist(), wrong.tolist(), repeat(now)))
+            speaker_keys = zip(rows.source["partition"].tolist(), rows.speaker.tolist(), strict=True)
+            timestamps = integers(map(self._time, speaker_keys, timestamps.tolist(), wrong.tolist(), repeat(now)))
         rows.settle_times(timestamps, rows.offset + 1)
 
-    def _time(self, voice: tuple[int, bytes], timestamp: int, is_wrong: bool, now: int) -> int:
+    def _time(self, speaker_key: tuple[int, bytes], timestamp: int, is_wrong: bool, now: int) -> int:
         if is_wrong:
-            timestamp = self._least[voice] = now
-        return max(timestamp, self._least.get(voice, 0))
+            timestamp = self._least[speaker_key] = now
+        return max(timestamp, self._least.get(speaker_key, 0))
 
 
 @dataclass(slots=True)
 class Piece:
-    """Records to route at once."""
+    """This class holds records to route at once."""
 
     topic_id: int
     records: list[Record] = field(default_factory=list)
@@ -53,11 +54,11 @@ class Piece:
     partitions: list[int] = field(default_factory=list)
 
     def routed(
-        self, routing: Routing, times: RecordTimes, erasures: dict[tuple[int, int], Record]
+        self, builder: RowBuilder, times: RecordTimes, erasures: dict[tuple[int, int], Record]
     ) -> Iterator[dict[int, str]]:
         """Yield the errors, and add the erasures' records to `erasures`, by partition and offset."""
         partitions, offsets = integers(self.partitions), integers([record.offset for record in self.records])
-        for rows, errors in routing.route(self.values, self._make_id):
+        for rows, errors in builder.add(self.values, self._make_id):
             index = rows.offset
             rows.source["topic"], rows.source["partition"], rows.offset = (
                 self.topic_id,
@@ -71,16 +72,19 @@ class Piece:
             yield errors
 
     def _make_id(self, index: int) -> str:
-        """The timestamp, or else the topic's id, tells this record from one at the same offset of a later topic."""
+        """Return an id from the record's place.
+
+        Its timestamp, or else the topic's id, tells it from a later topic's.
+        """
         record = self.records[index]
         return f"{record.timestamp if record.timestamp > 0 else self.topic_id}-{self.partitions[index]}-{record.offset}"
 
 
-def pieces(fetched: dict[TopicPartition, list[Batch]], topic_id: int) -> Iterator[Piece]:
-    """Small batches are joined, and no more than one piece is decompressed at a time."""
+def pieces(fetched: dict[TopicPartition, list[RecordBatch]], topic_id: int) -> Iterator[Piece]:
+    """Yield the records in pieces. Small batches are joined, and only one piece is decompressed at a time."""
     piece, size = Piece(topic_id), 0
     for partition, batches in fetched.items():
-        for records in chain.from_iterable(map(Batch.parts, batches)):
+        for records in chain.from_iterable(map(RecordBatch.parts, batches)):
             piece.records += records
             piece.values += (values := [record.value or b"" for record in records])
             piece.partitions += [partition.partition] * len(records)

@@ -1,20 +1,21 @@
-"""One partition of the record, folded into Redis and published, exactly once.
+"""This module folds one partition of the log into Redis and publishes its flips, exactly once.
 
-A *run* is consecutive blocks. Flips are numbered in record order, whatever the runs were: that is their *serial*.
+A *batch* is consecutive blocks. Flips are numbered in the log's order, whatever the batches were: that is their
+*sequence number*.
 
-1. Drain. Read Redis's position, and publish those flips of its outbox that are above the published serial. This is
-   done at first, each idle second, and whenever Redis turns out not to be where the last run left it.
-2. Read what was heard of the run's ids, and its frames' states. A read at another position restarts the run.
-3. Fold: tell news from repeats, and find the new states and every flip.
+1. Drain. Read Redis's position, and publish those flips of its outbox that are not yet published. This is
+   done at first, each idle second, and whenever Redis turns out not to be where the last batch left it.
+2. Read what is stored of the batch's ids, and its frames' states. A read at another position restarts the batch.
+3. Fold: tell new rows from repeats, and find the new states and every flip.
 4. Reject the rows that reuse an id, and have that acknowledged.
 5. Commit all of it, with the new position and the flips as the outbox, if the position is still the one read.
-6. Publish the flips above the published serial, in one transaction.
+6. Publish the flips above the published sequence number, in one transaction.
 
 A crash before 5 has changed nothing, though it may repeat a rejection. After 5, the next owner finds the flips in the
 outbox. During 6, the next owner's fence aborts the transaction, or finds it committed.
 
-Safety rests on the position check and on the fence, never on who believes that it owns the partition. If Redis has
-lost writes, the fold starts from its older position, and flips at or below the published serial are not sent again.
+Safety rests on the position check and on the fence, never on who believes that it owns the partition. If Redis has lost
+writes, the fold starts from its older position, and flips at or below the published sequence number are not sent again.
 """
 
 import time
@@ -24,25 +25,24 @@ from contextlib import AsyncExitStack
 import msgspec
 from aiokafka import TopicPartition
 
+from normfusion.backends.kafka.consumer import Consumer
+from normfusion.backends.kafka.producer import Producer
+from normfusion.backends.kafka.rejections import RejectedRecord
+from normfusion.backends.redis.connection import Store
+from normfusion.backends.redis.transaction import PositionConflict
+from normfusion.columns.rows import Rows, integers
+from normfusion.columns.to_events import as_events
 from normfusion.errors import Halted
 from normfusion.fold.entries import Changes, fold_entry
 from normfusion.fold.flips import Flips
-from normfusion.fold.rows import Rows, integers
-from normfusion.fold.spelling import as_events
-from normfusion.kafka.reader import Reader
-from normfusion.kafka.rejections import RejectedRecord
-from normfusion.kafka.sender import Sender
-from normfusion.store.connection import Store
-from normfusion.store.position import Position
-from streams import metrics
-from streams.duty import Duty
-from streams.establish import refuse_eviction, refuse_other_pipeline
+from normfusion.formats.position import Position
+from streams.bootstrap import refuse_eviction, refuse_other_pipeline
+from streams.dead_letters import reject
+from streams.log_reader import Blocks, LogReader
+from streams.ops import metrics
 from streams.pipeline import Pipeline
-from streams.publisher import Publisher, published_serial
-from streams.record import Blocks, RecordReader
-from streams.rejecting import reject
-from streams.state import RedisState
-from streams.transaction import Moved
+from streams.publisher import Publisher, last_published
+from streams.supervised import SupervisedTask
 
 _IDLE_SECONDS, _CHECK_SECONDS = 1, 2
 _HOLES_FORGIVEN = 2
@@ -51,75 +51,77 @@ _HOLES_FORGIVEN = 2
 class Partition:
     def __init__(self, pipeline: Pipeline, number: int) -> None:
         self._pipeline, self._number = pipeline, number
-        self._partition = TopicPartition(pipeline.topics.record.name, number)
+        self._partition = TopicPartition(pipeline.topics.log.name, number)
         self._holes = 0
 
-    async def run(self, duty: Duty) -> None:
-        """Returns, or raises, when it needs a new takeover."""
+    async def run(self, task: SupervisedTask) -> None:
+        """Fold batches, and return or raise when there must be a new takeover."""
         async with AsyncExitStack() as stack:
-            await self._take_over(stack, duty)
+            await self._take_over(stack, task)
             checked, position = 0.0, None
             while True:
                 if time.monotonic() > checked + _CHECK_SECONDS:
                     await self._check_redis()
                     checked = time.monotonic()
                 try:
-                    async with duty.busy:
+                    async with task.busy:
                         if not (position := position or await self._drain()):
                             return
-                    position = await self._go_on(position, duty)
-                except Moved:
+                    position = await self._go_on(position, task)
+                except PositionConflict:
                     position = None
 
-    async def _go_on(self, position: Position, duty: Duty) -> Position | None:
-        """Fold a run, and return the position, which needs no draining. Or wait, and return None."""
-        more_to_do = await self._state.lookups.catch_up(position)
+    async def _go_on(self, position: Position, task: SupervisedTask) -> Position | None:
+        """Fold a batch, and return the position, which needs no draining. Or wait, and return None."""
+        more_to_do = await self._state.indexes.catch_up(position)
         reached = None
-        if await self._record.wait(position, 0 if more_to_do else _IDLE_SECONDS):
-            with self._pipeline.pace.run():
-                reached = await self._run(position, duty)
-        metrics.LAG.labels(*self._partition).set(await self._record.lag(reached or position))
-        duty.report(self._record.problem)
+        if await self._log.wait(position, 0 if more_to_do else _IDLE_SECONDS):
+            with self._pipeline.linger.batch():
+                reached = await self._fold_and_publish(position, task)
+        metrics.LAG.labels(*self._partition).set(await self._log.lag(reached or position))
+        task.report(self._log.problem)
         return reached
 
-    async def _take_over(self, stack: AsyncExitStack, duty: Duty) -> None:
-        """Confirm membership, so that a zombie fences no one; fence the last publisher; only then read its serial."""
+    async def _take_over(self, stack: AsyncExitStack, task: SupervisedTask) -> None:
+        """Confirm membership, so that a zombie fences no one. Fence the last publisher, and then see how far it got."""
         settings, topics = self._pipeline.settings, self._pipeline.topics
         self._store = await stack.enter_async_context(Store(settings))
-        self._state = RedisState(
-            self._store, self._number, self._pipeline.charter, self._pipeline.share, duty.going_well
+        self._state = self._pipeline.seams.state(
+            self._store, self._number, self._pipeline.manifest, self._pipeline.share, task.report_progress
         )
         await self._check_redis()
         await self._pipeline.group.commit({self._partition: (await self._state.position()).offset})
 
         changes = TopicPartition(topics.changes.name, self._number)
-        sender = await stack.enter_async_context(Sender(settings, transactional_id=f"{topics.group}-{self._number}"))
-        self._publisher = Publisher(sender, changes, await published_serial(settings, sender, changes))
-
-        reader = await stack.enter_async_context(
-            Reader(settings, fetch_bytes=self._pipeline.share, on_timeout=duty.report)
+        producer = await stack.enter_async_context(
+            self._pipeline.seams.producer(settings, transactional_id=f"{topics.group}-{self._number}")
         )
-        self._record = RecordReader(reader, self._partition, self._pipeline.share)
-        self._rejecter = await stack.enter_async_context(Sender(settings))
+        self._publisher = Publisher(producer, changes, await last_published(settings, producer, changes))
+
+        consumer = await stack.enter_async_context(
+            Consumer(settings, fetch_bytes=self._pipeline.share, on_timeout=task.report)
+        )
+        self._log = LogReader(consumer, self._partition, self._pipeline.share)
+        self._dead_letters = await stack.enter_async_context(Producer(settings))
 
     async def _check_redis(self) -> None:
         await refuse_eviction(self._store, self._number)
-        refuse_other_pipeline(await self._store.charter(self._number), self._pipeline.charter, self._store)
+        refuse_other_pipeline(await self._store.manifest(self._number), self._pipeline.manifest, self._store)
 
     async def _drain(self) -> Position | None:
-        """Step 1. None if flips are missing between the published serial and the outbox."""
+        """Do step 1. Return None if flips are missing between the last published one and the outbox."""
         position = await self._state.position()
-        if (unpublished := position.serial - self._publisher.published) > 0:
+        if (unpublished := position.sequence_number - self._publisher.published) > 0:
             outbox = await self._state.outbox(position)
             if unpublished > len(outbox):
-                self._hole(position.serial - len(outbox))
+                self._hole(position.sequence_number - len(outbox))
                 return None
-            await self._publisher.publish(outbox, position.serial)
+            await self._publisher.publish(outbox, position.sequence_number)
         self._holes = 0
         return position
 
     def _hole(self, last_missing: int) -> None:
-        """Most likely another worker published them, which a takeover will show."""
+        """Count a gap in the flips, and halt if it stays. Most likely another worker published them."""
         self._holes += 1
         if self._holes > _HOLES_FORGIVEN:
             raise Halted(
@@ -128,32 +130,32 @@ class Partition:
                 "and the workers will rebuild them and publish those flips again"
             )
 
-    async def _run(self, position: Position, duty: Duty) -> Position:
-        """Steps 2 to 6."""
-        async with duty.busy:
-            async with duty.turn(self._pipeline.runs):
-                started, blocks = time.monotonic(), self._record.take_run(position)
+    async def _fold_and_publish(self, position: Position, task: SupervisedTask) -> Position:
+        """Do steps 2 to 6."""
+        async with task.busy:
+            async with task.turn(self._pipeline.turns):
+                started, blocks = time.monotonic(), self._log.take_batch(position)
                 reached, flips = await self._fold(position, blocks)
                 blocks.entry = None  # its memory belongs to the turn
-            await self._publisher.publish(flips, reached.serial)
+            await self._publisher.publish(flips, reached.sequence_number)
 
         self._pipeline.group.commit_soon({self._partition: reached.offset})  # only so that lag tools work
-        metrics.RUN_SECONDS.observe(time.monotonic() - started)
+        metrics.BATCH_SECONDS.observe(time.monotonic() - started)
         if blocks.since:
             metrics.DELAY_SECONDS.observe(max(0, time.time() - blocks.since / 1000))
         return reached
 
     async def _fold(self, position: Position, blocks: Blocks) -> tuple[Position, Flips]:
-        """Steps 2 to 5."""
+        """Do steps 2 to 5."""
         self._state.begin(position)
-        entry, charter = blocks.entry, self._pipeline.charter
-        changes = await fold_entry(entry, charter, self._state) if entry else Changes()
+        entry, manifest = blocks.entry, self._pipeline.manifest
+        changes = await fold_entry(entry, manifest, self._state) if entry else Changes()
         if isinstance(entry, Rows):
             if changes.conflicts:
                 rows, errors = zip(*changes.conflicts, strict=True)
                 await self._reject(entry.take(integers(rows)), errors)
-            metrics.NEWS.inc(news := len(changes.frames.news) if changes.frames else 0)
-            metrics.REPEATS.inc(len(entry) - news)
+            metrics.NEW_ROWS.inc(new_rows := len(changes.frames.new_rows) if changes.frames else 0)
+            metrics.REPEATS.inc(len(entry) - new_rows)
         return await self._state.commit(blocks.end, blocks.checksum, changes), changes.flips
 
     async def _reject(self, rows: Rows, errors: Sequence[str]) -> None:
@@ -165,5 +167,5 @@ class Partition:
             )
             for partition, offset, event, error in zip(*columns, strict=True)
         )
-        await reject(self._rejecter, topics, self._number, rejections)
-        await self._rejecter.acknowledged()
+        await reject(self._dead_letters, topics, self._number, rejections)
+        await self._dead_letters.acknowledged()

@@ -1,4 +1,4 @@
-"""From `testimony` to `testimony-by-frame`.
+"""The router takes events from `testimony` to the log, `testimony-by-frame`.
 
 Input offsets are committed only once the blocks and the rejections are acknowledged. After a crash the same records
 are routed again, with the same ids, and the fold counts them once.
@@ -10,26 +10,25 @@ from contextlib import asynccontextmanager, nullcontext
 
 from aiokafka import TopicPartition
 
+from normfusion.backends.kafka.admin import Admin
+from normfusion.backends.kafka.consumer import Consumer, Offsets, OutOfRange
+from normfusion.backends.kafka.rejections import RejectedRecord
+from normfusion.columns.rows import Rows
 from normfusion.errors import Halted
-from normfusion.fold.blocks import blocks_by_partition
 from normfusion.fold.commands import Erase, split_commands
-from normfusion.fold.route import Routing
-from normfusion.fold.rows import Rows
-from normfusion.kafka.admin import Admin
-from normfusion.kafka.batches import Batch
-from normfusion.kafka.reader import Offsets, OutOfRange, Reader
-from normfusion.kafka.rejections import RejectedRecord
-from normfusion.kafka.sender import Sender
-from streams import metrics
+from normfusion.formats.blocks import blocks_by_partition
+from normfusion.ingest.row_builder import RowBuilder
+from normfusion.internals.record_batches import RecordBatch
+from streams.bootstrap import read_manifest
 from streams.boundaries import Boundaries
-from streams.duty import Duty
-from streams.establish import read_charter
+from streams.dead_letters import reject
 from streams.input import Piece, RecordTimes, pieces
-from streams.logs import log
-from streams.pace import Pace
+from streams.linger import Linger
+from streams.log_reader import BACKLOG, SINCE
+from streams.ops import metrics
+from streams.ops.logs import log
 from streams.pipeline import Pipeline
-from streams.record import BACKLOG, SINCE
-from streams.rejecting import reject
+from streams.supervised import SupervisedTask
 
 _FETCH_BYTES = 4 << 20
 
@@ -40,49 +39,53 @@ class Router:
         self._maybe_routed_by_format_1: dict[int, int] = {}
         """By partition, the input below this offset may be in the log already, with erasures that go by time."""
 
-    async def run(self, duty: Duty) -> None:
-        """Returns, to be started again, if the input topic has been replaced."""
+    async def run(self, task: SupervisedTask) -> None:
+        """Route records, and return, to be started again, if the input topic has been replaced."""
         settings, topic = self._pipeline.settings, self._pipeline.topics.testimony
-        reading = Reader(settings, fetch_bytes=_FETCH_BYTES, on_timeout=duty.report)
-        async with reading as reader, Sender(settings) as self._sender, Admin(settings) as admin:
-            await self._check_record(reader)
+        reading = Consumer(settings, fetch_bytes=_FETCH_BYTES, on_timeout=task.report)
+        async with (
+            reading as consumer,
+            self._pipeline.seams.producer(settings) as self._producer,
+            Admin(settings) as admin,
+        ):
+            await self._check_log(consumer)
             self._topic_id = await admin.existing_id(topic)
-            routed, routing = await self._starting_offsets(reader, admin), Routing(settings)
-            reader.read_from(routed)
+            routed, builder = await self._starting_offsets(consumer, admin), RowBuilder(settings)
+            consumer.read_from(routed)
             while True:
                 try:
-                    fetched = await reader.fetch(1)
+                    fetched = await consumer.fetch(1)
                 except OutOfRange as error:
                     if await admin.existing_id(topic) == self._topic_id:
                         raise _lost_input(error) from None
                 if await admin.existing_id(topic) != self._topic_id:  # a fetch goes by name, and would not notice
                     return
-                is_behind = any((lags := await reader.lags(positions := await reader.positions())).values())
-                async with nullcontext() if is_behind else _paced(reader, self._pipeline.pace), duty.busy:
-                    await self._route(fetched, routing, is_behind)
-                    await self._sender.acknowledged()
+                is_behind = any((lags := await consumer.lags(positions := await consumer.positions())).values())
+                async with nullcontext() if is_behind else _lingering(consumer, self._pipeline.linger), task.busy:
+                    await self._route(fetched, builder, is_behind)
+                    await self._producer.acknowledged()
                     if positions != routed:
                         self._pipeline.group.commit_soon(routed := positions)
                 for partition, lag in lags.items():
                     metrics.LAG.labels(*partition).set(lag)
-                duty.report(reader.backoff.problem)
+                task.report(consumer.backoff.problem)
 
-    async def _check_record(self, reader: Reader) -> None:
-        record = self._pipeline.topics.record.name
-        if await read_charter(reader, TopicPartition(record, 0)) != self._pipeline.charter:
+    async def _check_log(self, consumer: Consumer) -> None:
+        record = self._pipeline.topics.log.name
+        if await read_manifest(consumer, TopicPartition(record, 0)) != self._pipeline.manifest:
             raise Halted(f"{record} was replaced while this worker ran: restart the worker")
 
-    async def _starting_offsets(self, reader: Reader, admin: Admin) -> Offsets:
+    async def _starting_offsets(self, consumer: Consumer, admin: Admin) -> Offsets:
         """Go on from the group's offsets, or else from their backup, or else from offset 0."""
         group = self._pipeline.group
         group.set_input(self._topic_id)
         committed = await admin.committed(self._pipeline.topics.group, self._topic_id)
         saved = await group.backup.load() if set(self._partitions) - committed.keys() else {}
-        firsts, ends = await reader.beginnings(self._partitions), await reader.ends(self._partitions)
+        firsts, ends = await consumer.beginnings(self._partitions), await consumer.ends(self._partitions)
         offsets = {each: committed.get(each, 0) for each in self._partitions}
         for partition in self._partitions:
             if partition not in committed:
-                if partition not in saved and self._pipeline.charter.format == 1:
+                if partition not in saved and self._pipeline.manifest.format == 1:
                     self._maybe_routed_by_format_1[partition.partition] = ends[partition]
                 elif partition in saved and saved[partition].topic_id == self._topic_id:
                     offsets[partition] = saved[partition].offset
@@ -94,29 +97,31 @@ class Router:
         await group.commit(offsets)
         return offsets
 
-    async def _route(self, fetched: dict[TopicPartition, list[Batch]], routing: Routing, is_behind: bool) -> None:
+    async def _route(
+        self, fetched: dict[TopicPartition, list[RecordBatch]], builder: RowBuilder, is_behind: bool
+    ) -> None:
         headers, boundaries = list[tuple[str, bytes]](), Boundaries(self._pipeline.settings, self._topic_id)
         for piece in pieces(fetched, self._topic_id):
             headers = headers or [(SINCE, b"%d" % piece.records[0].timestamp), *[(BACKLOG, b"")] * is_behind]
             rejections: list[RejectedRecord] = []
-            for errors in piece.routed(routing, self._times, boundaries.records):
+            for errors in piece.routed(builder, self._times, boundaries.records):
                 rejections += [self._rejected(piece, index, errors[index]) for index in sorted(errors)]
-                if routing.is_full:
-                    await self._send(routing.take(), boundaries, headers)
+                if builder.is_full:
+                    await self._send(builder.take(), boundaries, headers)
             if rejections:
-                await reject(self._sender, self._pipeline.topics, piece.partitions[0], rejections)
+                await reject(self._producer, self._pipeline.topics, piece.partitions[0], rejections)
             metrics.EVENTS.inc(len(piece.records))
             await asyncio.sleep(0)  # the partitions' replies are waiting
-        await self._send(routing.take(), boundaries, headers)
+        await self._send(builder.take(), boundaries, headers)
 
     async def _send(self, rows: Rows, boundaries: Boundaries, headers: list[tuple[str, bytes]]) -> None:
         for entry in split_commands(rows):
             if isinstance(entry, Erase) and entry.boundary:
                 is_new = entry.offset >= self._maybe_routed_by_format_1.get(entry.partition, 0)
                 entry.boundary = await boundaries.of(entry) if is_new else None
-            for number, block in blocks_by_partition(entry, self._pipeline.charter.partitions):
-                partition = TopicPartition(self._pipeline.topics.record.name, number)
-                await self._sender.send(partition, [(None, None, block, headers)])
+            for number, block in blocks_by_partition(entry, self._pipeline.manifest.partitions):
+                partition = TopicPartition(self._pipeline.topics.log.name, number)
+                await self._producer.send(partition, [(None, None, block, headers)])
 
     def _rejected(self, piece: Piece, index: int, error: str) -> RejectedRecord:
         source, record = (
@@ -127,10 +132,10 @@ class Router:
 
 
 @asynccontextmanager
-async def _paced(reader: Reader, pace: Pace) -> AsyncIterator[None]:
-    """The next round is fetched only at the end of this one."""
-    with reader.holding_back():
-        async with pace.round():
+async def _lingering(consumer: Consumer, linger: Linger) -> AsyncIterator[None]:
+    """Linger over this round, and fetch the next only at its end."""
+    with consumer.holding_back():
+        async with linger.round():
             yield
 
 

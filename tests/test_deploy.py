@@ -8,7 +8,7 @@ from kubernetes_validate.utils import latest_version
 from prometheus_client import generate_latest
 
 from normfusion import Settings
-from streams.conditions import Conditions
+from streams.ops.health import Health
 
 ROOT = Path(__file__).parents[1]
 KUBERNETES = ROOT / "deploy/kubernetes"
@@ -31,7 +31,7 @@ def test_deployments_and_docs_name_only_settings_and_metrics_that_exist():
     ]
     text = "".join(path.read_text() for path in files)
     assert set(re.findall(r"NORMFUSION_([A-Z_]+)", text)) <= {"CONFIG", *map(str.upper, Settings.model_fields)}
-    Conditions()
+    Health()
     served = generate_latest().decode()
     named = set(re.findall(r"\bnormfusion_[a-z_]+", text))
     assert named and not {name for name in named if name not in served}

@@ -61,5 +61,11 @@ def test_the_papers_page_names_functions_that_exist():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, _, anchor in (each.partition("#") for each in re.findall(r"\]\(([^)]+)\)", page.read_text())):
-        assert (path := page.parent / target).exists()
+        assert (path := page.parent / (target or page.name)).exists()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
+
+
+def test_the_architecture_names_files_that_exist():
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text())
+    folders = ROOT, ROOT / "normfusion", ROOT / "streams", ROOT / "normfusion/cli"
+    assert len(paths) > 40 and not [path for path in paths if not any((each / path).exists() for each in folders)]

@@ -182,19 +182,16 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--latency", type=int, metavar="RATE")
     parser.add_argument("--policy", choices=["latest", "every"], default="latest")
-    parser.add_argument("--policy", choices=["latest", "every"], default="latest")
     args = parser.parse_args()
-    latest = args.policy == "latest"
-    os.environ |= {"NORMFUSION_POLICY": args.policy, "NORMFUSION_DOUBT_RULE": "floor" if latest else "paper"}
-    latest = args.policy == "latest"
-    os.environ |= {"NORMFUSION_POLICY": args.policy, "NORMFUSION_DOUBT_RULE": "floor" if latest else "paper"}
+    os.environ["NORMFUSION_POLICY"] = args.policy
+    os.environ["NORMFUSION_DOUBT_RULE"] = "floor" if args.policy == "latest" else "paper"
     with Servers():
         race(args)
 
 
 def race(args):
-    warm_up = workloads.generate(args.workload, args.events // 3, args.seed + 1, "Warm", latest)
-    records, counts = workloads.generate(args.workload, args.events, args.seed, "Timed", latest)
+    warm_up = workloads.generate(args.workload, args.events // 3, args.seed + 1, "Warm", args.policy == "latest")
+    records, counts = workloads.generate(args.workload, args.events, args.seed, "Timed", args.policy == "latest")
     for contender in args.contenders:
         name, _, command = contender.partition("=")
         if not command:

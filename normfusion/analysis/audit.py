@@ -1,4 +1,4 @@
-"""Where a population's norms do not follow the user's entailments. This only reports: nothing is ever inherited.
+"""This module reports where a population's norms do not follow the user's entailments. Nothing is ever inherited.
 
 If doing A entails doing B, then an ideal reasoner who forbids B forbids A, and one who requires A requires B.
 """
@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from normfusion.frames import canonical
+from normfusion.names.keys import canonical
 from normfusion.results import Frame
 from normfusion.theory.calculus import contrary
 from normfusion.theory.statuses import Status
@@ -19,16 +19,16 @@ class Finding(msgspec.Struct):
     kind: Literal["inconsistent", "unsettled"]
     """The population believes the contrary of what would follow, or has evidence and believes neither."""
     chain: list[str]
-    """Behaviors, each of which entails the next."""
+    """These are behaviors, each of which entails the next."""
     context: list[str]
     status: Status
-    """True of `premise`, and so expected of `conclusion`."""
+    """This status is true of `premise`, and so is expected of `conclusion`."""
     premise: Frame
     conclusion: Frame
 
 
 def audit(frames: Iterable[Frame], entailments: Iterable[tuple[str, str]]) -> list[Finding]:
-    """Only frames with the same conditions are held against each other."""
+    """Return the findings, the inconsistent ones first. Only frames with the same conditions are compared."""
     by_behavior: defaultdict[str, dict[tuple[str, ...], Frame]] = defaultdict(dict)
     for frame in frames:
         if frame.count:
@@ -47,7 +47,7 @@ def audit(frames: Iterable[Frame], entailments: Iterable[tuple[str, str]]) -> li
 
 
 def _chains(entailments: Iterable[tuple[str, str]]) -> Iterator[list[str]]:
-    """The shortest chain from each behavior to each that it entails, directly or not."""
+    """Return the shortest chain from each behavior to each that it entails, directly or not."""
     entails = defaultdict(list)
     for first, second in entailments:
         entails[canonical(first)].append(canonical(second))

@@ -1,23 +1,24 @@
-"""Frames worked out afresh from their ledgers: for a set of agents, or under the recency schedule."""
+"""This module works frames out afresh from their ledgers: for a set of speakers, or under the recency schedule."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from normfusion.fold import texts
+from normfusion.columns.claims import RETRACTION
+from normfusion.columns.rows import Rows, integers
 from normfusion.fold.documents import documents, rounded
-from normfusion.fold.rows import Rows, integers
+from normfusion.fold.latest import in_time_order, latest_of_each
 from normfusion.fold.sums import believed_bits
 from normfusion.results import Frame, Recency
-from normfusion.theory.evidence import RETRACTION, is_testimony, total, weigh
+from normfusion.theory.evidence import is_testimony, total, weigh
 from normfusion.theory.recency import recency
 from normfusion.theory.rules import Rules
 from normfusion.theory.statuses import STATUSES
 
 
 def said_by(ledger: Rows, speakers: set[str]) -> Rows:
-    """Their testimony, and all that is not testimony."""
+    """Return these speakers' testimony, and every row that is not testimony."""
     theirs = np.fromiter(map(speakers.__contains__, ledger.speakers()), bool)
     return ledger.take(np.flatnonzero(theirs | ~is_testimony(ledger.claim)))
 
@@ -27,13 +28,8 @@ def counted(ledger: Rows, rules: Rules) -> Rows:
     standing = is_testimony(ledger.claim)
     if retracted := set(ledger.take(np.flatnonzero(ledger.claim["status"] == RETRACTION)).places()):
         standing &= ~np.fromiter(map(retracted.__contains__, ledger.places()), bool)
-    order = ledger.in_time_order()
-    body = ledger.take(order[standing[order]])
-    if rules.policy == "every":
-        return body
-    voice = body.frame * len(body) + texts.ranks(body.speaker)
-    _, from_the_end = np.unique(voice[::-1], return_index=True)
-    return body.take(np.sort(len(body) - 1 - from_the_end))
+    body = in_time_order(ledger if standing.all() else ledger.take(np.flatnonzero(standing)))
+    return latest_of_each(body) if rules.policy == "latest" else body
 
 
 def afresh(
@@ -80,8 +76,8 @@ def set_recency(frame: Frame, body: Rows, rules: Rules, schedule: Recency) -> No
 
 def mark_missing(frames: Sequence[Frame], bodies: Sequence[Rows], speakers: Sequence[str], require_all: bool) -> None:
     for frame, body in zip(frames, bodies, strict=True):
-        heard = set(body.speakers())
-        frame.missing = [speaker for speaker in speakers if speaker not in heard]
+        testified = set(body.speakers())
+        frame.missing = [speaker for speaker in speakers if speaker not in testified]
         if require_all:
             frame.enough_evidence = not frame.missing
             frame.believed = [] if frame.missing else frame.believed

@@ -1,4 +1,4 @@
-"""Populations side by side."""
+"""This module puts populations side by side."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,26 +14,26 @@ class Difference(msgspec.Struct):
     behavior: str
     context: list[str]
     difference: float
-    """From 0 to 1: the widest gap between two populations in the middle of a status's consensus."""
+    """This is the widest gap between two populations in the middle of a status's consensus, from 0 to 1."""
     status: Status
-    """Where that gap is."""
+    """The gap is on this status."""
     frames: dict[str, Frame]
-    """By population, for those that have evidence."""
+    """These are the frames of the populations that have evidence."""
 
 
 class Outlier(msgspec.Struct):
     population: str
     difference: float
-    """The mean, over its shared frames, of the widest gap between it and the mean of the others."""
+    """This is the mean, over its shared frames, of the widest gap between it and the mean of the others."""
     frames: int
     count: int
 
 
 class Comparison(msgspec.Struct):
     norms: list[Difference]
-    """What two or more of the populations have evidence on, most different first."""
+    """These are the norms on which two or more of the populations have evidence, the most different first."""
     populations: list[Outlier]
-    """Most different first."""
+    """The most different population comes first."""
 
 
 def compare(frames: Iterable[Frame]) -> Comparison:

@@ -1,4 +1,4 @@
-"""The statistics of Sarathy et al.'s Part 2.
+"""This module holds the statistics of Sarathy et al.'s Part 2.
 
 In a *generation* study, people name actions for a context: each is a testimony of the status, in the order of its time.
 In a *detection* study, they say yes or no to actions that are put to them.
@@ -11,8 +11,8 @@ from statistics import NormalDist, fmean
 
 import msgspec
 
-from normfusion.fold.rows import Rows
-from normfusion.frames import split_key
+from normfusion.columns.rows import Rows
+from normfusion.names.keys import split_key
 from normfusion.results import Frame
 from normfusion.theory.statuses import MASKS, NAMES, Status, complement
 
@@ -23,18 +23,18 @@ class Action(msgspec.Struct):
     behavior: str
     named_by: int
     consensus: float
-    """The share of the context's people who named it."""
+    """This is the share of the context's people who named it."""
     position: float
-    """Its mean rank in their lists. Actions with one time share the mean of their ranks."""
+    """This is its mean rank in their lists. Actions with one time share the mean of their ranks."""
     other_contexts: int
-    """How many other contexts have it among their top actions."""
+    """This is how many other contexts have it among their top actions."""
 
 
 class Detection(msgspec.Struct):
     local: float
-    """The share of yes for the context's own top actions."""
+    """This is the share of yes for the context's own top actions."""
     imported: float
-    """And for the top actions of other contexts."""
+    """This is the same for the top actions of other contexts."""
     d_prime: float
 
 
@@ -42,9 +42,9 @@ class Scene(msgspec.Struct):
     context: list[str]
     people: int
     actions: list[Action]
-    """The top ones."""
+    """These are the top actions."""
     distinctiveness: float
-    """The share of them that no other context has among its own."""
+    """This is the share of them that no other context has among its own."""
     detection: Detection | None
 
 
@@ -53,7 +53,7 @@ class Statistics(msgspec.Struct):
     scenes: list[Scene]
     distinctiveness: float
     detection: Detection | None
-    """With `distinctiveness`, over all the scenes."""
+    """This and `distinctiveness` are over all the scenes."""
 
 
 def statistics(generated: Rows, detected: Iterable[Frame], status: Status, top: int) -> Statistics:
@@ -82,7 +82,7 @@ def statistics(generated: Rows, detected: Iterable[Frame], status: Status, top: 
 
 
 def _positions(body: Rows, status: Status) -> tuple[dict[Context, dict[str, list[float]]], dict[Context, set[str]]]:
-    """By context: each behavior's rank with each person who named it, and everyone who answered on this status."""
+    """Return, by context, each behavior's rank with each person who named it, and everyone who answered."""
     names, wanted = list(map(split_key, body.frames)), MASKS[status]
     lists: defaultdict[tuple[Context, str], dict[str, tuple[int, int]]] = defaultdict(dict)
     people: defaultdict[Context, set[str]] = defaultdict(set)

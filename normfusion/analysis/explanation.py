@@ -1,4 +1,4 @@
-"""Why each norm of a frame is true or false."""
+"""This module explains why each norm of a frame is true or false."""
 
 from bisect import bisect_left
 from collections import Counter, deque
@@ -9,21 +9,24 @@ import msgspec
 import numpy as np
 
 from normfusion.analysis.bodies import counted
+from normfusion.columns.claims import ERASURE
+from normfusion.columns.rows import Rows
+from normfusion.columns.texts import encoded, text
+from normfusion.columns.to_events import as_events
 from normfusion.fold.flips import Flips
-from normfusion.fold.memory import MemoryFold
-from normfusion.fold.rows import Rows
-from normfusion.fold.spelling import as_events
 from normfusion.fold.sums import Steps, add_up, unpack_states
-from normfusion.fold.texts import encoded, text
 from normfusion.results import Flip, Frame, Interval
 from normfusion.theory.calculus import derive
-from normfusion.theory.evidence import CLAIM, ERASURE, Integers, is_testimony, total, weigh
+from normfusion.theory.evidence import CLAIM, Integers, is_testimony, total, weigh
 from normfusion.theory.rules import Rules
 from normfusion.theory.statuses import MASKS, STATUSES, Status
 from normfusion.theory.verdict import conflict, truths
 
-_RUN_ROWS = 30_000
+_BATCH_ROWS = 30_000
 _MOST_TO_FLIP = 10**8
+
+Fold = Callable[[Rows], Flips]
+"""It folds rows into a state of its own, and returns their flips."""
 
 
 class Reason(msgspec.Struct):
@@ -31,41 +34,42 @@ class Reason(msgspec.Struct):
     truth: bool
     interval: Interval
     score: float
-    """The middle of the interval, which is held against the threshold."""
+    """This is the middle of the interval, which is held against the threshold."""
     derivations: list[str]
-    """How the calculus gets this truth from another norm of the frame."""
+    """These say how the calculus gets this truth from another norm of the frame."""
     flipped_by: Status
     to_flip: int | None
-    """How many more testimonies of `flipped_by`, from new speakers, would flip it. None for over 100 million."""
+    """This many more testimonies of `flipped_by`, from new speakers, would flip it. It is None past 100 million."""
 
 
 class Explanation(msgspec.Struct):
     frame: Frame
     rules: dict[str, Any]
     reliability: float
-    """Of the testimonies that `to_flip` counts."""
+    """The testimonies that `to_flip` counts have this reliability."""
     norms: list[Reason]
     conflict: float
-    """Dempster's K over the whole body of evidence. It nears 1 for any large body that is not unanimous."""
+    """This is Dempster's K over the whole body of evidence. It nears 1 for any large body that is not unanimous."""
     speakers: int
     repeaters: dict[str, int]
-    """The speakers with the most testimonies that count, if they have several."""
+    """These are the speakers with the most testimonies that count, if they have several."""
     testimonies: list[dict[str, Any]]
-    """The latest that count, as events, newest first."""
+    """These are the latest that count, as events, newest first."""
     last_flips: list[Flip]
-    """Those of the last event that flipped anything. Empty if none has, or none since an erasure."""
+    """These are the flips of the last event that flipped anything since the last erasure."""
     cause: dict[str, Any] | None
-    """That event."""
+    """This is that event."""
     erased: bool
-    """Whether an erasure has taken testimony out of the frame."""
+    """This tells whether an erasure has taken testimony out of the frame."""
 
 
-def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: float) -> Explanation:
+def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: float, fold: Fold) -> Explanation:
+    """Explain a frame from its ledger. `fold` must have folded nothing yet."""
     body = counted(ledger, rules)
     fused = total(body.claim, rules)
     speakers = Counter(body.speaker.tolist())
     erasures = np.flatnonzero(ledger.claim["status"] == ERASURE)
-    last_flips, cause = _last_flips(ledger, rules, erasures[-1] + 1 if len(erasures) else 0, frame.version)
+    last_flips, cause = _last_flips(ledger, rules, erasures[-1] + 1 if len(erasures) else 0, frame.version, fold)
     return Explanation(
         frame=frame,
         rules={name: getattr(rules, name) for name in Rules.model_fields},
@@ -93,14 +97,16 @@ def _reason(frame: Frame, status: Status, fused: Integers, rules: Rules, reliabi
     return Reason(status, truth, interval, round(sum(interval) / 2, 6), derivations, flipped_by, to_flip)
 
 
-def _last_flips(ledger: Rows, rules: Rules, start: int, version: int) -> tuple[list[Flip], dict[str, Any] | None]:
+def _last_flips(
+    ledger: Rows, rules: Rules, start: int, version: int, fold: Fold
+) -> tuple[list[Flip], dict[str, Any] | None]:
     """Fold the ledger again. Before `start`, an erasure has changed the history, so those flips never happened."""
-    replay, part = _replay(ledger, rules), ledger
+    replay, part = _replay(ledger, rules, fold), ledger
     if before := ledger.take(np.flatnonzero(ledger.claim["status"][:start] != ERASURE)):
         replay(before)
     last: deque[Flip] = deque()
-    for first in range(start, len(ledger), _RUN_ROWS):
-        rows = ledger.take(np.arange(first, min(first + _RUN_ROWS, len(ledger))))
+    for first in range(start, len(ledger), _BATCH_ROWS):
+        rows = ledger.take(np.arange(first, min(first + _BATCH_ROWS, len(ledger))))
         if flips := replay(rows):
             last, part = deque(flips, len(STATUSES)), rows
     if not last:
@@ -112,10 +118,9 @@ def _last_flips(ledger: Rows, rules: Rules, start: int, version: int) -> tuple[l
     return renumbered, next(as_events(part.take(causes[-1:])))
 
 
-def _replay(ledger: Rows, rules: Rules) -> Callable[[Rows], Flips]:
-    """Takes the ledger a part at a time. It has no repeats, so where nothing is withdrawn each row simply adds."""
+def _replay(ledger: Rows, rules: Rules, fold: Fold) -> Fold:
+    """Return a fold for the ledger. It has no repeats, so where nothing is withdrawn each row simply adds."""
     if rules.policy == "every" and is_testimony(ledger.claim).all():
         state = unpack_states([None])
         return lambda rows: add_up(Steps(rows, np.arange(len(rows)), weigh(rows.claim, rules)), state, rules)
-    memory = MemoryFold(rules)
-    return lambda rows: memory.hear(rows)[0]
+    return fold

@@ -1,16 +1,16 @@
-"""All that a pipeline holds, as events that any pipeline accepts and that give the same state again."""
+"""This module turns all that a pipeline holds into events that give the same state again."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from normfusion import fields
-from normfusion.fold import heard
-from normfusion.fold.rows import Rows, concatenate
-from normfusion.fold.spelling import as_events, spelled_time
+from normfusion.columns.claims import RETRACTION
+from normfusion.columns.rows import Rows, concatenate
+from normfusion.columns.to_events import as_events, spelled_time
+from normfusion.events import fields
+from normfusion.fold import dedup
 from normfusion.fold.tombstones import Tombstones
-from normfusion.theory.evidence import RETRACTION
 
 Events = list[dict[str, Any]]
 
@@ -23,7 +23,7 @@ class Export:
 
     def __init__(self, now: int) -> None:
         self.capped = 0
-        """How many events had a time that intake would now refuse."""
+        """This many events had a time that intake would now refuse."""
         self._now, self._limit = now, now + fields.MAX_AHEAD_MS - _CLOCK_SKEW_MS
         self._latest = now
         self._ahead: list[Rows] = []
@@ -32,7 +32,7 @@ class Export:
     def page(self, rows: Rows) -> Events:
         """Return its events, but for those whose times must be capped."""
         retractions = rows.take(np.flatnonzero(rows.claim["status"] == RETRACTION)).compact()
-        self._retracted.update(heard.as_keys(heard.keys_of(retractions, heard.frame_digests(retractions.frames))))
+        self._retracted.update(dedup.as_keys(dedup.keys_of(retractions, dedup.frame_digests(retractions.frames))))
         if (ahead := rows.time > self._limit).any():
             self._ahead.append(rows.take(np.flatnonzero(ahead)).compact())
             rows = rows.take(np.flatnonzero(~ahead))
@@ -57,5 +57,5 @@ class Export:
         return events
 
     def erased_ids(self, blank_keys: Iterable[bytes]) -> Events:
-        """Of the ids that no longer count, those that no retraction accounts for were erased."""
+        """Return a tombstone for each id that no longer counts and that no retraction accounts for."""
         return [{"type": "tombstone", "digest": key.hex()} for key in sorted(set(blank_keys) - self._retracted)]

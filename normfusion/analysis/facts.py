@@ -1,13 +1,13 @@
-"""Matching conditions against facts: an index finds each condition's facts, and these are joined."""
+"""This module matches conditions against facts. An index finds each condition's facts, and these are joined."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from normfusion.predicates import Bindings, match, parts
+from normfusion.names.predicates import Bindings, match, parts
 
 Relation = list[Bindings]
-"""Each way to give the same variables their values."""
+"""A relation lists each way to give the same variables their values."""
 
 
 class TooManyWays(Exception):

@@ -1,10 +1,10 @@
-"""A norm's intervals against the number of testimonies."""
+"""This module follows a norm's intervals against the number of testimonies."""
 
 import msgspec
 import numpy as np
 
+from normfusion.columns.rows import Rows
 from normfusion.fold.documents import rounded
-from normfusion.fold.rows import Rows
 from normfusion.results import Interval, Recency
 from normfusion.theory.consensus import consensus
 from normfusion.theory.evidence import Floats, weigh
@@ -17,17 +17,17 @@ _MOST_POINTS = 400
 
 
 class History(msgspec.Struct):
-    """Over the testimonies that count now, in order of time."""
+    """A history runs over the testimonies that count now, in order of time."""
 
     frame: str
     status: Status
     threshold: float
     counts: list[int]
-    """From 0, and thinned out if there are many."""
+    """The counts begin at 0, and are thinned out if there are many."""
     verdict: list[Interval]
     consensus: list[Interval]
     share: float | None
-    """Of the testimonies that named a status, those that are a yes for this one."""
+    """This is the share of yes for this status, among the testimonies that named a status."""
 
 
 def history(key: str, body: Rows, rules: Rules, status: Status, schedule: Recency | None) -> History:

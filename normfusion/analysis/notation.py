@@ -1,11 +1,11 @@
-"""Norm systems and norm frames (Sarathy et al., Definitions 1 to 3), in the paper's notation."""
+"""This module holds norm systems and norm frames (Sarathy et al., Definitions 1 to 3), in the paper's notation."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
 import msgspec
 
-from normfusion.predicates import VARIABLE
+from normfusion.names.predicates import VARIABLE
 from normfusion.results import Frame, Interval
 from normfusion.theory.statuses import MASKS, Status
 
@@ -14,13 +14,13 @@ OPERATORS: dict[Status, str] = {"obligatory": "O", "impermissible": "F", "permis
 
 
 class NormFrame(msgspec.Struct):
-    """Norms with the same conditions and the same operator. Its text has one line for each."""
+    """A norm frame holds the norms with the same conditions and operator. Its text has one line for each."""
 
     context: list[str]
     status: Status
     operator: str
     norms: dict[str, Interval]
-    """By behavior: the consensus."""
+    """This has the consensus of each behavior."""
 
     def lines(self) -> list[str]:
         conditions = _with_capitals(", ".join(self.context)) or "true"
@@ -34,7 +34,7 @@ class NormFrame(msgspec.Struct):
 
 
 def norm_system(frames: Iterable[Frame], status: Status | None = None) -> list[NormFrame]:
-    """Under one operator, or for each frame under those that its testimony speaks to."""
+    """Return the norms under one operator or, for each frame, under those that its testimony speaks to."""
     grouped: defaultdict[tuple[tuple[str, ...], Status], dict[str, Interval]] = defaultdict(dict)
     for frame in frames:
         for each in ([status] if status else _spoken_to(frame)) if frame.count else []:
@@ -45,7 +45,7 @@ def norm_system(frames: Iterable[Frame], status: Status | None = None) -> list[N
 
 
 def _spoken_to(frame: Frame) -> list[Status]:
-    """Of a status and its complement, only the one with more support: the other's interval is its mirror image."""
+    """Return, of each status and its complement, the one with more support. The other's interval mirrors it."""
     pairs: list[tuple[Status, Status]] = [("obligatory", "omissible"), ("permissible", "impermissible")]
     said = {MASKS[name] for name in frame.tally}
     named = [pair for pair in pairs if any(MASKS[each] in said for each in pair)]

@@ -1,4 +1,4 @@
-"""'People disagree' and 'we do not know', as two separate figures read off the consensus."""
+"""This module reads two separate figures off the consensus: "people disagree" and "we do not know"."""
 
 from typing import Literal
 
@@ -10,9 +10,9 @@ FIGURES = {"contested": "disagreement", "uncertain": "uncertainty", "count": "co
 
 _ATOMS, _PAIRS = STATUSES[:3], STATUSES[3:]
 CONTESTED_FROM = 0.4
-"""The smaller side has a fifth of the weight."""
+"""At this disagreement, the smaller side has a fifth of the weight."""
 UNKNOWN_ABOVE = 1 / 3
-"""Which takes two fully reliable testimonies to get down to."""
+"""It takes two fully reliable testimonies to get down to this uncertainty."""
 
 
 def measure(frame: Frame) -> Frame:
@@ -30,7 +30,7 @@ def measure(frame: Frame) -> Frame:
 
 
 def ranked(frames: list[Frame], by: Order) -> list[Frame]:
-    """Highest first, and then by key."""
+    """Return the frames with their figures, the highest first and then by key."""
     return sorted(map(measure, frames), key=lambda each: (-getattr(each, FIGURES[by]), each.frame))
 
 
@@ -42,7 +42,7 @@ def with_words(keys: list[str], words: list[str]) -> list[str]:
 
 
 def leading(frame: Frame) -> Status:
-    """The narrowest true norm or, if none is true, the status with the most mass."""
+    """Return the narrowest true norm or, if none is true, the status with the most mass."""
     if atoms := [status for status in frame.believed if status in _ATOMS]:
         return atoms[0]
     return max(frame.believed or STATUSES, key=lambda status: frame.mass.get(status, 0))

@@ -1,13 +1,13 @@
-"""Olson and Forbus's Hypothesis 1, "As Reliable as Me"."""
+"""This module holds Olson and Forbus's Hypothesis 1, "As Reliable as Me"."""
 
 from collections import Counter
 from collections.abc import Iterable
 
-from normfusion import fields
+from normfusion.events import fields
 
 
 def as_reliable_as_me(log: Iterable[tuple[str, bool]]) -> dict[str, float]:
-    """A `[reliability]` table, from each view that the hearer gave: its discourse, and whether it was truthful."""
+    """Return a `[reliability]` table, from the discourse of each view that the hearer gave and its truthfulness."""
     occasions: Counter[str] = Counter()
     truthful: Counter[str] = Counter()
     for discourse, was_truthful in log:

@@ -1,4 +1,4 @@
-"""Activation: the frames whose conditions all hold in a situation.
+"""This module finds the frames that a situation activates: those whose conditions all hold in it.
 
 A variable takes one value in all of a frame's conditions and in its behavior.
 """
@@ -11,9 +11,9 @@ import msgspec
 
 from normfusion.analysis.facts import Facts, Relation, TooManyWays
 from normfusion.errors import InvalidQuestion
-from normfusion.fields import MAX_NAME
-from normfusion.frames import canonical, split_key
-from normfusion.predicates import VARIABLE, Bindings, bound, match
+from normfusion.events.fields import MAX_NAME
+from normfusion.names.keys import canonical, split_key
+from normfusion.names.predicates import VARIABLE, Bindings, bound, match
 from normfusion.results import Frame
 from normfusion.theory.calculus import contrary
 from normfusion.theory.statuses import Status
@@ -26,7 +26,7 @@ _TOO_MANY = "it fits the situation in too many ways to list, so its variables ar
 
 
 class Situation:
-    """Some facts, and perhaps the one behavior that is asked about."""
+    """A situation is some facts, and perhaps the one behavior that is asked about."""
 
     def __init__(self, facts: Collection[str], behavior: str | None) -> None:
         if len(facts) > MAX_FACTS:
@@ -58,7 +58,7 @@ class Situation:
         return match(behavior, self._asked or "") or {}  # a variable in plain text takes its value from a condition
 
     def _ways(self, frames: Sequence[Frame]) -> list[Relation | None]:
-        """While there are too many in all, the frame that has the most gets None."""
+        """Return each frame's ways to fit. While there are too many in all, the frame that has the most gets None."""
         found: list[Relation | None] = []
         largest_first: list[tuple[int, int]] = []
         total, limit = 0, MAX_WAYS
@@ -96,7 +96,7 @@ def activated(frames: Iterable[Frame], situation: Situation) -> list[Frame]:
 
 
 def _mark_conflicts(found: list[Frame]) -> None:
-    """A behavior that still has a variable stands for each behavior that it fits."""
+    """Set each frame's `conflicts`. A behavior that still has a variable stands for each behavior that it fits."""
     holders: defaultdict[str, defaultdict[Status, set[str]]] = defaultdict(lambda: defaultdict(set))
     for frame in found:
         for status in frame.believed:

@@ -1,4 +1,4 @@
-"""The `normfusion` command. A command's module imports what it needs when it runs, so that the others start quickly."""
+"""This package is the `normfusion` command. `commands/` has each subcommand, and the other modules what they share."""
 
 import logging
 import os
@@ -9,14 +9,15 @@ from importlib import import_module
 import click
 
 from normfusion.errors import NormfusionError
-from normfusion.printable import printable
+from normfusion.names.display import printable
 
-_COMMANDS = [
-    *["demo", "dev", "worker", "serve"],
-    *["init", "send", "erase", "fold", "export"],
-    *["watch", "query", "explain", "compare", "audit", "norms", "plot", "stats", "reliability"],
-    *["status", "rejected", "completion"],
-]
+_SECTIONS = {
+    "Running": ["demo", "dev", "worker", "serve", "init", "send", "fold"],
+    "Asking": ["query", "watch", "explain", "compare", "plot"],
+    "Operating": ["status", "rejected", "erase", "export", "completion"],
+    "From the papers": ["audit", "norms", "stats", "reliability"],
+}
+_COMMANDS = [name for names in _SECTIONS.values() for name in names]
 
 
 class _Commands(click.Group):
@@ -24,8 +25,9 @@ class _Commands(click.Group):
         return _COMMANDS
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, self.commands[name].get_short_help_str(200)) for name in _COMMANDS])
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:11}", self.commands[name].get_short_help_str(200)) for name in names])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -43,7 +45,7 @@ class _Commands(click.Group):
 
 
 def _drop_output() -> None:
-    """Python would otherwise try to write it again on exit, and report that as well."""
+    """Discard standard output, or Python would try to write it again on exit and report that as well."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -59,4 +61,4 @@ def main() -> None:
 
 
 for name in _COMMANDS:
-    main.add_command(getattr(import_module(f"normfusion.cli.{name}"), name))
+    main.add_command(getattr(import_module(f"normfusion.cli.commands.{name}"), name))

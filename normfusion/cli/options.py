@@ -1,4 +1,4 @@
-"""Options that several commands share. A group of them reaches a command as one dictionary."""
+"""This module holds options that several commands share. A group of them reaches a command as one dictionary."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -94,20 +94,6 @@ def servers(command: Command) -> Command:
     return _addresses(config(command))
 
 
-def asking(command: Command) -> Command:
-    """For a question, which goes to the servers or to --file. The command is given a `client`."""
-
-    @wraps(command)
-    def with_client(file: Any, how: Given, flags: Given, **given: Any) -> None:
-        from normfusion.cli.asking import client_for
-
-        with client_for(file, how, flags) as client:
-            command(client=client, **given)
-
-    from_file = click.option("--file", type=click.File("rb"), help="Answer from this file, with no servers.")
-    return from_file(reading(rules(servers(with_client))))
-
-
 def conditions(where: Given) -> tuple[str, ...] | None:
     if len(where) > 1:
         raise click.UsageError("--context and --no-context exclude each other")
@@ -120,7 +106,7 @@ def speaker_set(who: Given) -> list[str] | None:
 
 
 def text_lines(path: str) -> list[tuple[int, str]]:
-    """Those that are not blank, trimmed and numbered."""
+    """Return the lines that are not blank, trimmed and numbered."""
     try:
         with click.open_file(path, encoding="utf-8-sig") as lines:
             return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
@@ -146,6 +132,6 @@ def load(flags: Given) -> "Settings":
 
 
 def as_variables(flags: Given) -> dict[str, str]:
-    """For a worker, which takes its settings from the environment. They are checked here first."""
+    """Check the flags, and return them as the variables that a worker takes its settings from."""
     load(flags)
     return {f"NORMFUSION_{name.upper()}": str(value) for name, value in flags.items() if value is not None}

@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet cannot take for formulas."""
+"""This module writes CSV that a spreadsheet cannot take for formulas."""
 
 import csv
 import io

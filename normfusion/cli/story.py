@@ -1,4 +1,4 @@
-"""What `normfusion demo` tells. The testimony is made up; every figure printed comes back from the pipeline."""
+"""This is the story of `normfusion demo`. The testimony is made up, and every figure comes back from the pipeline."""
 
 from itertools import islice
 
@@ -6,7 +6,7 @@ import click
 
 from normfusion.cli import output
 from normfusion.client.blocking import BlockingClient, BlockingSubscription
-from normfusion.events import Event, Retraction, Testimony
+from normfusion.events.models import Event, Retraction, Testimony
 
 
 def _shoes(speaker: str, status: str, reliability: float) -> Testimony:

@@ -1,1 +1,1 @@
-"""The Python client: send, query and subscribe."""
+"""This package holds the Python client: send, query and subscribe."""

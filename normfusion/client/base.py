@@ -1,4 +1,4 @@
-"""What the real client and the one in memory have in common."""
+"""This module holds what the real client and the one in memory have in common."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
@@ -7,14 +7,14 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
 from normfusion.client.questions import Questions
-from normfusion.client.subscription import Feed, Names, Subscription, Subscriptions, flip_filter
-from normfusion.errors import InvalidQuestion, Rejected, Unavailable
-from normfusion.results import Erased, Receipt, Rejection
+from normfusion.client.subscription import FlipConsumer, Names, Subscription, Subscriptions, flip_filter
+from normfusion.errors import InvalidQuestion, Rejected, Rejection, Unavailable
+from normfusion.results import Erased, Receipt
 from normfusion.settings import Settings
 
 if TYPE_CHECKING:
     from normfusion.client.encoding import Checked
-    from normfusion.events import Event
+    from normfusion.events.models import Event
 
     Sendable = Event | Mapping[str, Any]
 
@@ -71,8 +71,8 @@ class BaseClient(Questions):
 
     async def erase(self, speaker: str | int, time: datetime | str | int | None = None) -> Erased:
         """Withdraw all that the speaker has said, or said up to `time`. Wait, and tell how many testimonies went."""
-        from normfusion.fold.heard import speaker_digest
-        from normfusion.fold.texts import encoded
+        from normfusion.columns.texts import encoded
+        from normfusion.fold.dedup import speaker_digest
 
         source, digest = await self.source(), speaker_digest(encoded(str(speaker)))
         earlier = await source.erased_count(digest)
@@ -99,7 +99,7 @@ class BaseClient(Questions):
         group: str | None = None,
         after: str | None = None,
     ) -> Subscription:
-        """Flips from now, from the beginning, or `after` an earlier subscription's `cursor`.
+        """Follow flips from now, from the beginning, or `after` an earlier subscription's `cursor`.
 
         A `group` resumes where it stopped, and its members share the flips.
         Any one of several populations, behaviors or statuses matches. `context` picks exactly those conditions.
@@ -107,7 +107,7 @@ class BaseClient(Questions):
         if group and after:
             raise InvalidQuestion("a group keeps its own place, so it cannot be given a cursor")
         wanted = flip_filter(population, behavior, context, status)
-        return Subscription(self._feed(from_beginning, group), wanted, after, self._subscriptions)
+        return Subscription(self._flip_consumer(from_beginning, group), wanted, after, self._subscriptions)
 
     @abstractmethod
-    def _feed(self, from_beginning: bool, group: str | None) -> Feed: ...
+    def _flip_consumer(self, from_beginning: bool, group: str | None) -> FlipConsumer: ...

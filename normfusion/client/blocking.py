@@ -1,4 +1,4 @@
-"""The client for code that is not async."""
+"""This is the client for code that is not async."""
 
 import asyncio
 import functools
@@ -52,7 +52,7 @@ def _iterating(
 
 
 class _ClientThread(threading.Thread):
-    """Runs an event loop for one client.
+    """This thread runs an event loop for one client.
 
     In a forked child the parent's thread is gone, but its frames are never freed. They keep the parent's client and
     loop from being finalized there, which would take the sockets that both processes share off the parent's loop.
@@ -68,7 +68,7 @@ class _ClientThread(threading.Thread):
 
 
 class BlockingClient:
-    """`Client`, with the same methods. It runs one on a thread of its own. Any thread or forked child may call it."""
+    """This has the methods of `Client`, and runs one on a thread of its own. Any thread or forked child may call it."""
 
     wraps: type[BaseClient] = Client
 
@@ -86,7 +86,7 @@ class BlockingClient:
         return self._thread().client
 
     def _thread(self) -> _ClientThread:
-        """A fork copies no thread, so a child starts one of its own, with its own connections."""
+        """Return this process's thread. A fork copies none, so a child starts its own, with its own connections."""
         if (pid := os.getpid()) not in self._running:
             self._running.setdefault(pid, _ClientThread([*self._running.values()][-1].client.after_fork()))
         return self._running[pid]
@@ -106,7 +106,7 @@ class BlockingClient:
             future.cancel()  # after Ctrl-C
 
     def export(self, on_capped: Callable[[int], None] = warn_of_capped_times) -> Iterator[list[dict[str, Any]]]:
-        """Like `Client.export`."""
+        """Do as `Client.export` does."""
         batches = self.client.export(on_capped)
 
         async def next_batch() -> list[dict[str, Any]] | None:
@@ -115,7 +115,7 @@ class BlockingClient:
         return iter(lambda: self.run(next_batch()), None)
 
     def send(self, events: "Sendable | Iterable[Sendable]", *, wait: bool = False) -> Receipt:
-        """Like `Client.send`. The events are drawn and checked on the caller's thread."""
+        """Do as `Client.send` does. The events are drawn and checked on the caller's thread."""
         from normfusion.client.encoding import checked
 
         return self.run(self.client.send(checked(events, self.client.settings), wait=wait))
@@ -140,7 +140,7 @@ class BlockingClient:
 
 
 class BlockingSubscription:
-    """`Subscription`, for `with` and `for`."""
+    """This is a `Subscription` for `with` and `for`."""
 
     def __init__(self, client: BlockingClient, subscription: Subscription) -> None:
         self._client, self._subscription, self._pid = client, subscription, os.getpid()

@@ -1,23 +1,27 @@
-"""The async client. It connects to each server when it first needs it, and imports what Kafka needs only then."""
+"""This is the async client.
+
+It connects to each server when it first needs it, and only then imports what Kafka needs.
+"""
 
 import asyncio
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from normfusion.backends.redis.connection import Store
+from normfusion.backends.redis.source import RedisSource
 from normfusion.client.base import BaseClient
-from normfusion.client.subscription import Feed
-from normfusion.results import Receipt, Rejection
+from normfusion.client.subscription import FlipConsumer
+from normfusion.errors import Rejection
+from normfusion.results import Receipt
 from normfusion.settings import Settings
-from normfusion.store.connection import Store
-from normfusion.store.source import RedisSource
 
 if TYPE_CHECKING:
     from normfusion.client.encoding import Checked
-    from normfusion.client.sending import Outlet
+    from normfusion.client.event_producer import EventProducer
 
 
 class Client(BaseClient):
-    """Sends events, asks questions and subscribes to flips. A server that is away raises `Unavailable`."""
+    """A client sends events, asks questions and subscribes to flips. A server that is away raises `Unavailable`."""
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         super().__init__(settings, **overrides)
@@ -26,7 +30,7 @@ class Client(BaseClient):
 
     async def close(self) -> None:
         self._source = None
-        vars(self).pop("outlet", None)
+        vars(self).pop("producer", None)
         await super().close()
 
     async def source(self) -> RedisSource:
@@ -36,32 +40,32 @@ class Client(BaseClient):
         return self._source
 
     @cached_property
-    def outlet(self) -> "Outlet":
-        from normfusion.client.sending import Outlet
+    def producer(self) -> "EventProducer":
+        from normfusion.client.event_producer import EventProducer
 
-        outlet = Outlet(self.settings)
-        self._open.push_async_callback(outlet.close)
-        return outlet
+        producer = EventProducer(self.settings)
+        self._open.push_async_callback(producer.close)
+        return producer
 
     def after_fork(self) -> "Client":
         return Client(self.settings)
 
     async def check_ready_to_wait(self) -> None:
         await (await self.source()).store.position(0)
-        await self.outlet.check_right_to_wait()
+        await self.producer.check_right_to_wait()
 
     async def _send(self, events: "Checked") -> Receipt:
-        from normfusion.client.sending import valid_records
+        from normfusion.client.event_producer import valid_records
 
         pieces = [valid_records(records, admitted) for _, records, admitted in events.pieces]
-        return await self.outlet.send(pieces, events.ids) if events.ids else Receipt([], [])
+        return await self.producer.send(pieces, events.ids) if events.ids else Receipt([], [])
 
     async def _wait(self, receipt: Receipt) -> list[Rejection]:
         from normfusion.client.waiting import wait_until_folded
 
-        return await wait_until_folded((await self.source()).store, self.outlet, receipt) if receipt.offsets else []
+        return await wait_until_folded((await self.source()).store, self.producer, receipt) if receipt.offsets else []
 
-    def _feed(self, from_beginning: bool, group: str | None) -> Feed:
-        from normfusion.client.feed import KafkaFeed
+    def _flip_consumer(self, from_beginning: bool, group: str | None) -> FlipConsumer:
+        from normfusion.client.flip_consumer import KafkaFlipConsumer
 
-        return KafkaFeed(self.settings, from_beginning, group)
+        return KafkaFlipConsumer(self.settings, from_beginning, group)

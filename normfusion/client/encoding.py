@@ -1,4 +1,4 @@
-"""Python's events into records."""
+"""This module checks Python's events and turns them into records."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -8,9 +8,8 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel
 
-from normfusion.errors import Rejected
-from normfusion.intake import Admitted, Intake
-from normfusion.results import Rejection
+from normfusion.errors import Rejected, Rejection
+from normfusion.ingest.intake import Admitted, Intake
 from normfusion.settings import Settings
 
 _AT_ONCE = 20_000
@@ -31,7 +30,7 @@ _encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 
 @dataclass(slots=True)
 class Checked:
-    """Valid events, each with an id. Making one needs no client, so any thread can do it."""
+    """These are valid events, each with an id. Checking needs no client, so any thread can do it."""
 
     pieces: list[tuple[int, list[bytes], Admitted]]
     """Each has the index of its first record, the records, and their rows."""
@@ -54,7 +53,7 @@ def checked(events: Any, settings: Settings) -> Checked:
 
 
 def _encoded(events: Iterable[object]) -> tuple[list[bytes], dict[int, str]]:
-    """A record for each event, and by index the errors of those that JSON cannot hold."""
+    """Return a record for each event, and by index the errors of those that JSON cannot hold."""
     records, errors = [], {}
     for index, event in enumerate(events):
         try:
@@ -68,7 +67,7 @@ def _encoded(events: Iterable[object]) -> tuple[list[bytes], dict[int, str]]:
 
 
 def _not_a_number(event: Mapping[str, Any]) -> str | None:
-    """The field whose NaN the encoder has written as null, which would mean that it is absent."""
+    """Return the field whose NaN the encoder has written as null, which would mean that it is absent."""
     for field, value in event.items():
         inner = value.values() if field == "answers" and isinstance(value, Mapping) else [value]
         if field != "meta" and any(hasattr(each, "__float__") and not math.isfinite(each) for each in inner):

@@ -1,4 +1,4 @@
-"""Everything that can be asked of a pipeline. The same code answers from Redis and from memory.
+"""This module holds everything that can be asked of a pipeline. The same code answers from Redis and from memory.
 
 What needs a ledger needs numpy, and imports it only then, so that plain queries start quickly.
 Work that grows with the data runs in a thread, so that the event loop goes on with other requests.
@@ -12,13 +12,14 @@ from asyncio import to_thread
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from normfusion import fields
 from normfusion.analysis import audit, comparison, notation, ranking
-from normfusion.analysis.nearest import unknown, unknown_frame
 from normfusion.analysis.situation import Situation, activated
 from normfusion.client.source import Source
 from normfusion.errors import InvalidEvent, InvalidQuestion, NotFound
-from normfusion.frames import canonical, escape, frame_key, key_filter
+from normfusion.events import fields
+from normfusion.names.display import shown
+from normfusion.names.keys import canonical, escape, frame_key, key_filter
+from normfusion.names.nearest import unknown, unknown_frame
 from normfusion.results import Frame, Recency
 from normfusion.theory.statuses import STATUSES, Status
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from normfusion.analysis.elicited import Statistics
     from normfusion.analysis.explanation import Explanation
     from normfusion.analysis.history import History
-    from normfusion.fold.rows import Rows
+    from normfusion.columns.rows import Rows
 
 Conditions = str | Iterable[str]
 Speakers = str | Iterable[str | int] | None
@@ -58,11 +59,14 @@ class Questions(ABC):
         return await (await self.source()).populations()
 
     async def get(self, population: str, behavior: str, context: Conditions = ()) -> Frame | None:
-        """The frame with exactly these conditions, or None if no one has testified on it."""
+        """Return the frame with exactly these conditions, or None if no one has testified on it."""
         return await (await self.source()).frame(frame_key(population, behavior, context))
 
     async def list(self, population: str, behavior: str | None = None, context: Conditions | None = None) -> Frames:
-        """A population's frames, in order of key. `context` picks exactly those conditions; None, any."""
+        """Return a population's frames, in order of key.
+
+        `context` picks exactly those conditions, and None picks any.
+        """
         source = await self.source()
         if behavior is not None and context is not None:
             return await source.frames([frame_key(population, behavior, context)])
@@ -79,7 +83,7 @@ class Questions(ABC):
         require_all: bool = False,
         schedule: Recency | None = None,
     ) -> Frames:
-        """Like `list`. With `speakers`, only what they said is fused; a `schedule` replaces the consensus.
+        """Do as `list` does. With `speakers`, only what they said is fused. A `schedule` replaces the consensus.
 
         Under `require_all`, nothing is believed of a frame on which one of the speakers has not testified.
         """
@@ -98,7 +102,7 @@ class Questions(ABC):
         require_all: bool = False,
         schedule: Recency | None = None,
     ) -> Frames:
-        """Each frame whose conditions are all among the facts, most specific first, with its variables bound.
+        """Return each frame whose conditions are all among the facts, most specific first, with its variables bound.
 
         An empty answer means that the norms are unknown, never that anything is permitted.
         """
@@ -116,7 +120,7 @@ class Questions(ABC):
         *,
         search: str = "",
     ) -> Frames:
-        """A page of the population's frames, each with its disagreement, uncertainty and standing.
+        """Return a page of the population's frames, each with its disagreement, uncertainty and standing.
 
         With `search`, only those with all its words in their behavior or conditions.
         """
@@ -139,14 +143,16 @@ class Questions(ABC):
         limit: int = 20,
         reliability: float = 0.9,
     ) -> "Explanation":
-        """Why each norm is true or false. It lists `limit` testimonies, and supposes new ones of `reliability`."""
+        """Say why each norm is true or false. It lists `limit` testimonies, and supposes new ones of `reliability`."""
         from normfusion.analysis.explanation import explain
+        from normfusion.backends.memory.state import MemoryState
 
         if not 0 < reliability <= 1:
             raise InvalidQuestion("the reliability must be above 0 and at most 1")
         (frame,) = await self.query(population, behavior, context, speakers=speakers)
         ledger = await self._ledger([frame.frame], speakers)
-        return await to_thread(explain, frame, ledger, await (await self.source()).rules(), limit, reliability)
+        state = MemoryState(rules := await (await self.source()).rules())
+        return await to_thread(explain, frame, ledger, rules, limit, reliability, lambda rows: state.fold(rows)[0])
 
     async def history(
         self,
@@ -157,7 +163,7 @@ class Questions(ABC):
         status: str | None = None,
         schedule: Recency | None = None,
     ) -> "History":
-        """A norm's intervals after each testimony, in order of time. By default, the frame's leading norm."""
+        """Return a norm's intervals after each testimony, in order of time. The default is the frame's leading norm."""
         from normfusion.analysis.history import history
 
         (frame,) = await self.query(population, behavior, context)
@@ -166,7 +172,7 @@ class Questions(ABC):
         return await to_thread(history, frame.frame, body, rules, norm, schedule)
 
     async def compare(self, populations: Iterable[str], behavior: str | None = None) -> comparison.Comparison:
-        """The norms that they share, and the populations themselves, ranked by how far they differ."""
+        """Return the norms that they share, and the populations themselves, ranked by how far they differ."""
         if len(names := dict.fromkeys(map(canonical, _listed(populations)))) < 2:
             raise InvalidQuestion("a comparison needs two populations or more")
         return await to_thread(
@@ -174,7 +180,7 @@ class Questions(ABC):
         )
 
     async def audit(self, population: str, entailments: Iterable[tuple[str, str]]) -> builtins.list[audit.Finding]:
-        """Where the population's norms go against these pairs of behaviors, the first of which entails the second."""
+        """Find where the population's norms go against these pairs, in which one behavior entails another."""
         frames, pairs = await self.query(population), [*entailments]
         known, firsts, seconds = {each.behavior for each in frames}, *({canonical(p[n]) for p in pairs} for n in (0, 1))
         for name in sorted((firsts ^ seconds) - known):  # one on both sides may be just a link in a chain
@@ -189,7 +195,7 @@ class Questions(ABC):
         status: str | None = None,
         schedule: Recency | None = None,
     ) -> builtins.list[notation.NormFrame]:
-        """The population's norm system, in norm frames. Print one for the paper's notation."""
+        """Return the population's norm system, in norm frames. Print one for the paper's notation."""
         if status and six(status) not in notation.OPERATORS:
             raise InvalidQuestion(
                 f"the notation has no operator for {six(status)}: use {', '.join(notation.OPERATORS)}"
@@ -200,7 +206,7 @@ class Questions(ABC):
     async def stats(
         self, population: str, *, status: str = "permissible", top: int = 7, detection: str | None = None
     ) -> "Statistics":
-        """Consensus, position and distinctiveness of the actions that a population named for each context.
+        """Return consensus, position and distinctiveness of the actions that a population named for each context.
 
         `detection` is the population that said yes or no to such actions, which gives d'.
         """
@@ -212,7 +218,7 @@ class Questions(ABC):
     async def export(
         self, on_capped: Callable[[int], None] = warn_of_capped_times
     ) -> AsyncIterator[builtins.list[dict[str, Any]]]:
-        """Yield all that was heard, as batches of events that give the same state again.
+        """Yield all that is stored, as batches of events that give the same state again.
 
         What was erased is left out, and tombstones keep it so. `on_capped` is told how many times had to be capped.
         """
@@ -238,7 +244,7 @@ class Questions(ABC):
         return sorted(found - {speaker})
 
     async def _narrowed(self, population: str, keys: builtins.list[str] | None) -> builtins.list[str]:
-        """What a lookup found, or all the population's keys if it could not tell."""
+        """Return the keys that an index found, or all the population's if it could not tell."""
         source, name = await self.source(), canonical(population)
         if not keys and name not in await source.populations():
             raise await self._not_found(population)
@@ -260,7 +266,7 @@ class Questions(ABC):
 
     async def _ledger(self, keys: Sequence[str], speakers: Speakers = None) -> "Rows":
         from normfusion.analysis.bodies import said_by
-        from normfusion.fold.rows import concatenate
+        from normfusion.columns.rows import concatenate
 
         names = None if speakers is None else set(_listed(speakers))
         pages, rows = [], 0
@@ -276,7 +282,7 @@ class Questions(ABC):
         return await to_thread(counted, await self._ledger(keys, speakers), await (await self.source()).rules())
 
     async def speakers(self, keys: Sequence[str]) -> set[str]:
-        """Those whose testimony counts in the frames with these keys."""
+        """Return those whose testimony counts in the frames with these keys."""
         return set((await self._body(keys)).speakers())
 
     async def _no_speaker(self, keys: Sequence[str], names: Sequence[str]) -> Exception:
@@ -296,11 +302,11 @@ class Questions(ABC):
 
 
 def six(status: str) -> Status:
-    """One of the six statuses, from any spelling."""
+    """Return one of the six statuses, from any spelling."""
     try:
         return STATUSES[STATUSES.index(fields.status("status", status))]
     except (InvalidEvent, ValueError):
-        raise InvalidQuestion(f"status: {fields.shown(status)} is not one of {', '.join(STATUSES)}") from None
+        raise InvalidQuestion(f"status: {shown(status)} is not one of {', '.join(STATUSES)}") from None
 
 
 def _listed(names: str | Iterable[str | int]) -> list[str]:

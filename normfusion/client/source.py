@@ -1,4 +1,4 @@
-"""What questions are answered from: Redis, or a fold in memory."""
+"""A source is what questions are answered from: Redis, or a state in memory."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import TYPE_CHECKING, Protocol
@@ -7,7 +7,7 @@ from normfusion.results import Frame
 from normfusion.theory.rules import Rules
 
 if TYPE_CHECKING:
-    from normfusion.fold.rows import Rows
+    from normfusion.columns.rows import Rows
     from normfusion.fold.tombstones import Tombstones
 
 
@@ -15,24 +15,24 @@ class Source(Protocol):
     async def rules(self) -> Rules: ...
 
     async def populations(self) -> list[str]:
-        """Sorted."""
+        """Return the populations, sorted."""
 
     async def keys(self, population: str) -> list[str]:
-        """Of a canonical population's frames, sorted."""
+        """Return the keys of a canonical population's frames, sorted."""
 
     async def first_keys(self, population: str, order: str, count: int) -> list[str] | None:
-        """Those of the first frames of a ranking, or None if it cannot tell without reading them all."""
+        """Return the keys of the first frames of a ranking, or None if that would take reading them all."""
 
     async def fitting_keys(self, population: str, facts: Collection[str]) -> list[str] | None:
-        """Those of the frames that a situation activates and perhaps more, sorted; or None likewise."""
+        """Return the sorted keys of the frames that a situation activates, and perhaps more, or None likewise."""
 
     async def frame(self, key: str) -> Frame | None: ...
 
     async def frames(self, keys: Sequence[str]) -> list[Frame]:
-        """Those that exist, in the order given."""
+        """Return the frames that exist, in the order given."""
 
     def ledgers(self, keys: Sequence[str] | None) -> AsyncIterator["Rows"]:
-        """What these frames heard, or all frames, in pages. Each frame's rows come in the order heard."""
+        """Yield the ledgers of these frames, or of all, in pages. Each frame's rows come in the order of the log."""
 
     async def erased_count(self, speaker: bytes) -> int:
         """Return how many testimonies have been erased of the speaker with this digest."""

@@ -1,4 +1,4 @@
-"""Following flips."""
+"""A subscription follows flips, and keeps its place among them."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -7,22 +7,22 @@ from weakref import WeakSet
 
 from normfusion.client.questions import six
 from normfusion.errors import InvalidQuestion
-from normfusion.frames import canonical
+from normfusion.names.keys import canonical
 from normfusion.results import Flip
 
 Names = str | Iterable[str] | None
-Places = dict[int, int]
-"""By partition, the offset to read next."""
+Positions = dict[int, int]
+"""Positions give, by partition, the offset to read next."""
 
 
-class Feed(Protocol):
-    async def open(self, starts: Places | None) -> Places:
+class FlipConsumer(Protocol):
+    async def open(self, starts: Positions | None) -> Positions:
         """Return where reading begins."""
 
     async def read(self, seconds: float) -> Iterable[tuple[int, int, Flip]]:
-        """Flips, each after its partition and offset. It waits this long for the first."""
+        """Return flips, each after its partition and offset. It waits this long for the first."""
 
-    async def commit(self, done: Places) -> None: ...
+    async def commit(self, done: Positions) -> None: ...
 
     async def close(self) -> None: ...
 
@@ -45,7 +45,9 @@ def _as_set(names: Names) -> set[str] | None:
 
 
 class Subscription:
-    """An async iterator of flips, each frame's in order of version. "Now" is when `async with` has been entered.
+    """This class is an async iterator of flips, each frame's in order of version.
+
+    "Now" is when `async with` has been entered.
 
     Under a group name, a flip is done once the next is asked for, or once `async with` is left without an exception.
     Whatever was not done is delivered again, so a flip may repeat; its `version` tells. A loop that is not inside
@@ -56,11 +58,11 @@ class Subscription:
     """It is set while the subscription is open."""
 
     def __init__(
-        self, feed: Feed, wanted: Callable[[Flip], bool] | None, after: str | None, owner: "Subscriptions"
+        self, consumer: FlipConsumer, wanted: Callable[[Flip], bool] | None, after: str | None, owner: "Subscriptions"
     ) -> None:
-        self._feed, self._wanted, self._owner = feed, wanted, owner
+        self._consumer, self._wanted, self._owner = consumer, wanted, owner
         self._in_hand = iter(list[tuple[int, int, Flip]]())
-        self._undone: Places = {}  # by partition, the first flip that was taken and is not done
+        self._undone: Positions = {}  # by partition, the first flip that was taken and is not done
         try:
             self._next = dict(enumerate(map(int, after.split(".")))) if after else {}
         except ValueError:
@@ -68,7 +70,7 @@ class Subscription:
 
     async def __aenter__(self) -> Self:
         await self._owner.finish_closing()
-        self._next, self._loop = await self._feed.open(self._next or None), asyncio.get_running_loop()
+        self._next, self._loop = await self._consumer.open(self._next or None), asyncio.get_running_loop()
         self._owner.open.add(self)
         return self
 
@@ -81,12 +83,12 @@ class Subscription:
         if self._loop:
             self._loop, self._in_hand = None, iter([])
             try:
-                await self._feed.commit(self._next | self._undone)
+                await self._consumer.commit(self._next | self._undone)
             finally:
-                await self._feed.close()
+                await self._consumer.close()
 
     def __del__(self) -> None:
-        """One that is dropped while it is open would keep its group's partitions from the next."""
+        """Close a subscription that is dropped while open, or it would keep its group's partitions from the next."""
         if self._loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._owner.close_soon, self)
 
@@ -114,19 +116,19 @@ class Subscription:
         return None
 
     def mark_done(self) -> None:
-        """The flips that were taken so far need not be delivered to the group again."""
+        """Note that the flips taken so far need not be delivered to the group again."""
         self._undone.clear()
 
     async def fetch(self, seconds: float = 1) -> None:
         """Once `take` has run dry, wait this long for more."""
         if not self._loop:
             await self.__aenter__()
-        await self._feed.commit(self._next | self._undone)
-        self._in_hand = iter(await self._feed.read(seconds))
+        await self._consumer.commit(self._next | self._undone)
+        self._in_hand = iter(await self._consumer.read(seconds))
 
 
 class Subscriptions:
-    """Those of one client, which end with it."""
+    """These are the open subscriptions of one client, which end with it."""
 
     def __init__(self) -> None:
         self.open: WeakSet[Subscription] = WeakSet()

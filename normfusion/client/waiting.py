@@ -1,4 +1,4 @@
-"""Waiting until Redis has what was sent, and learning what of it was rejected."""
+"""This module waits until Redis has what was sent, and learns what of it was rejected."""
 
 import asyncio
 import time
@@ -6,23 +6,23 @@ from bisect import bisect_right
 from collections.abc import Awaitable, Callable
 from itertools import accumulate
 
-from normfusion.client.sending import Outlet
-from normfusion.errors import Unavailable
-from normfusion.kafka.admin import Admin
-from normfusion.kafka.reader import Reader
-from normfusion.kafka.rejections import read_rejected
-from normfusion.kafka.topics import Topics
-from normfusion.results import Receipt, Rejection
-from normfusion.store.connection import Store
+from normfusion.backends.kafka.admin import Admin
+from normfusion.backends.kafka.consumer import Consumer
+from normfusion.backends.kafka.rejections import read_rejected
+from normfusion.backends.kafka.topics import Topics
+from normfusion.backends.redis.connection import Store
+from normfusion.client.event_producer import EventProducer
+from normfusion.errors import Rejection, Unavailable
+from normfusion.results import Receipt
 
 _NO_WORKER_SECONDS, _STALLED_SECONDS = 10, 60
 _LONGEST_PAUSE = 0.1
 
 
-async def wait_until_folded(store: Store, outlet: Outlet, receipt: Receipt) -> list[Rejection]:
+async def wait_until_folded(store: Store, producer: EventProducer, receipt: Receipt) -> list[Rejection]:
     settings, topics, offsets = store.settings, Topics(store.settings), receipt.offsets
-    async with Admin(settings) as admin, Reader(settings, fetch_max_wait_ms=10) as reader:
-        wanted = dict(receipt.erased_below) | {outlet.partition: offsets[-1].stop}
+    async with Admin(settings) as admin, Consumer(settings, fetch_max_wait_ms=10) as consumer:
+        wanted = dict(receipt.erased_below) | {producer.partition: offsets[-1].stop}
         topic_id = await admin.existing_id(topics.testimony)
 
         async def unrouted() -> int:
@@ -30,21 +30,21 @@ async def wait_until_folded(store: Store, outlet: Outlet, receipt: Receipt) -> l
             return sum(max(0, end - committed.get(each, 0)) for each, end in wanted.items())
 
         await _count_down(unrouted, admin, topics.group)
-        ends = await reader.ends(await admin.existing_partitions(topics.record))
+        ends = await consumer.ends(await admin.existing_partitions(topics.log))
 
         async def unfolded() -> int:
             return sum([max(0, end - (await store.position(each.partition)).offset) for each, end in ends.items()])
 
         await _count_down(unfolded, admin, topics.group)
 
-        outlet.rejected_before = rejected_ends = await reader.ends(await admin.existing_partitions(topics.rejected))
-        beginnings = await reader.beginnings(rejected_ends)
+        producer.rejected_before = rejected_ends = await consumer.ends(await admin.existing_partitions(topics.rejected))
+        beginnings = await consumer.beginnings(rejected_ends)
         starts = {each: max(first, receipt.rejected_before.get(each, 0)) for each, first in beginnings.items()}
         firsts, indexes = [each.start for each in offsets], [0, *accumulate(map(len, offsets))]
         errors: dict[int, str] = {}
-        async for rejected in read_rejected(reader, starts, rejected_ends):
+        async for rejected in read_rejected(consumer, starts, rejected_ends):
             batch = bisect_right(firsts, rejected.offset) - 1
-            if rejected.source == outlet.partition and rejected.offset in offsets[batch]:
+            if rejected.source == producer.partition and rejected.offset in offsets[batch]:
                 errors.setdefault(indexes[batch] + rejected.offset - firsts[batch], rejected.error)
     return [Rejection(index, errors[index]) for index in sorted(errors)]
 

@@ -1,1 +1,3 @@
-"""Files of events as people save them: JSON Lines, JSON arrays, and tables with or without a mapping."""
+"""This package holds files of events as people save them: JSON Lines, JSON arrays, and tables with or without a
+mapping.
+"""

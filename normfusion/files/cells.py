@@ -1,4 +1,4 @@
-"""Numbers and times, as spreadsheets spell them. What could mean two things is refused, never guessed."""
+"""This module reads numbers and times as spreadsheets spell them. What could mean two things is refused."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,8 @@ from decimal import Decimal, InvalidOperation
 from dateutil import parser
 
 from normfusion.errors import InvalidEvent
-from normfusion.fields import epoch_ms, shown
+from normfusion.events.fields import epoch_ms
+from normfusion.names.display import shown
 
 _GROUPED = re.compile(r"\d{1,3}([,.' \u00a0\u202f]\d{3}){3,}([.,]0{1,2})?")
 _WHOLE = re.compile(r"(\d+)([.,]\d*)?")
@@ -20,7 +21,7 @@ _GMT_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")  # dateutil would turn its si
 
 
 def share(cell: str) -> float:
-    """No number from 0 to 1 has a thousands separator, so a comma is a decimal one."""
+    """Read a number from 0 to 1. None has a thousands separator, so a comma is a decimal one."""
     try:
         number = Decimal(cell.removesuffix("%").strip().replace(",", "."))
         if number.is_finite():
@@ -31,13 +32,13 @@ def share(cell: str) -> float:
 
 
 class Times:
-    """One column's times."""
+    """This reads one column's times."""
 
     def __init__(self, order: str | None, zone: tzinfo) -> None:
         self._day_first, self._zone = order and order == "day-first", zone
 
     def learn(self, cells: Iterable[str]) -> None:
-        """A date like 13/01/2027 settles the order for the whole column."""
+        """Look for a date like 13/01/2027, which settles the order for the whole column."""
         if self._day_first is None:
             dates = [(int(date[1]), int(date[3])) for date in map(_NUMERIC_DATE.match, cells) if date]
             if len(orders := {first > 12 for first, second in dates if (first > 12) != (second > 12)}) == 1:
@@ -92,7 +93,7 @@ _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 
 
 def _zone(name: str | None, offset: int | None) -> tzinfo | int | None:
-    """Abbreviations such as CST mean different things in different places."""
+    """Return an offset for dateutil, and refuse an abbreviation such as CST, which has several meanings."""
     if name and offset is None:
         raise ValueError(name)
     return UTC if offset == 0 else offset

@@ -1,12 +1,12 @@
-"""A first mapping for a table. It guesses only from the words, and leaves blank what it cannot tell."""
+"""This module drafts a mapping for a table. It guesses only from the words, and leaves blank what it cannot tell."""
 
 import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from normfusion import fields
 from normfusion.errors import InvalidEvent
+from normfusion.events import fields
 from normfusion.files.mapping import FIELDS, SKIP, spelled
 from normfusion.files.tables import Table
 
@@ -37,7 +37,7 @@ _LEAD_IN = re.compile(rf".*?\bis it ?(?:{_AGAINST}|{_FOR}) (?:to )?(.*?)\??")
 
 
 def widest_text(row: list[str]) -> int:
-    """With no mapping to go by, the header is the first row with the most cells filled."""
+    """Score a row as a header. With no mapping to go by, that is the first row with the most cells filled."""
     return sum(map(bool, row))
 
 
@@ -93,7 +93,7 @@ def _answer_lines(question: str, answers: Iterable[str]) -> list[str]:
 
 
 def _guess(question: str, answer: str) -> str:
-    """Only an answer that is understood whole gets a status."""
+    """Return the status that an answer means, or "" unless it is understood whole."""
     with suppress(InvalidEvent):
         return fields.status("status", answer)
     said = spelled(answer).rstrip(".!")

@@ -1,4 +1,4 @@
-"""JSON Lines, read in batches."""
+"""This module reads JSON Lines in batches."""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from io import BufferedIOBase
 from itertools import chain
 from typing import Self
 
-from normfusion.fields import MAX_EXPORTED_BYTES
+from normfusion.events.fields import MAX_EXPORTED_BYTES
 
 _READ_BYTES = 4 << 20
 _KEPT_BYTES = MAX_EXPORTED_BYTES + 100
@@ -17,9 +17,9 @@ _KEPT_BYTES = MAX_EXPORTED_BYTES + 100
 class Lines:
     records: list[bytes]
     numbers: list[int]
-    """Each record's line or row, from 1."""
+    """These give each record's line or row, from 1."""
     faults: Sequence[tuple[int, str]] = ()
-    """What is wrong with those that gave no record."""
+    """These say what is wrong with the lines that gave no record."""
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

@@ -1,4 +1,4 @@
-"""The TOML that says how a table becomes events."""
+"""This module holds the TOML that says how a table becomes events."""
 
 import tomllib
 from pathlib import Path
@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
-from normfusion import fields
 from normfusion.errors import InvalidFile
-from normfusion.parsing import KINDS
+from normfusion.events import fields
+from normfusion.events.parsing import KINDS
 
 FIELDS = sorted({name for model in KINDS.values() for name in model.model_fields} - {"meta", "sequence", "digest"})
 LISTS = ("population", "context")
@@ -19,7 +19,7 @@ Several = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstan
 
 
 def spelled(text: str) -> str:
-    """Headers and answers match whatever their case and spacing."""
+    """Return the form in which headers and answers are matched, whatever their case and spacing."""
     return " ".join(text.replace("_", " ").replace("\u2019", "'").casefold().split())
 
 
@@ -52,24 +52,24 @@ class Question(_Section):
 
 class Mapping(_Section):
     columns: dict[str, Several] = {}
-    """By field: the header of its column. Populations and conditions may come from several."""
+    """This gives each field the header of its column. Populations and conditions may come from several."""
     constants: dict[str, Any] = {}
-    """By field: for every event. Populations and conditions add to those of the columns; the rest fill blank cells."""
+    """These hold for every event. Populations and conditions add to the columns', and the rest fill blank cells."""
     values: dict[str, dict[str, str]] = {}
-    """By field: cells to rename. One that is not listed stays as it is."""
+    """These are the cells to rename, by field. One that is not listed stays as it is."""
     answers: dict[str, Answer] = {}
-    """What each answer, or each cell of the status column, means."""
+    """These say what each answer, or each cell of the status column, means."""
     questions: dict[str, Question] = {}
-    """By header. With any, the table is a survey: a row for each respondent."""
+    """The questions go by header. With any, the table is a survey, with a row for each respondent."""
     separator: str | None = None
-    """Between several populations or conditions in one cell."""
+    """This stands between several populations or conditions in one cell."""
     dates: Literal["day-first", "month-first"] | None = None
     timezone: ZoneInfo = ZoneInfo("UTC")
-    """Of times that name none."""
+    """This is the zone of times that name none."""
     sheet: str | None = None
     encoding: str = "utf-8-sig"
     skip_rows: Annotated[int, Field(ge=0)] = 0
-    """Just below the header, where some survey tools put a second one."""
+    """This many rows just below the header are skipped. Some survey tools put a second header there."""
 
     @model_validator(mode="after")
     def _names_fields(self) -> Self:

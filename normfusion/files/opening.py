@@ -1,4 +1,4 @@
-"""From a file's name to its reader."""
+"""This module chooses a file's reader, by its name or its first character."""
 
 import gzip
 import re
@@ -15,8 +15,8 @@ import msgspec
 from normfusion.errors import InvalidFile
 from normfusion.files.lines import Lines, read_lines
 from normfusion.files.mapping import Mapping
+from normfusion.files.row_mapper import RowMapper, header_score
 from normfusion.files.tables import Score, Table, read_delimited, read_workbook
-from normfusion.files.tabular import TableEvents, header_score
 
 _KINDS = {"csv": "csv", "tsv": "csv", "tab": "csv", "xlsx": "xlsx", "xlsm": "xlsx"}
 _ITEMS_AT_ONCE = 20_000
@@ -41,7 +41,7 @@ class DataFile:
     def events(self) -> Iterator[Lines]:
         with self._naming_the_file():
             if self.unit == "row":
-                yield from TableEvents(self._table(header_score(self._mapping)), self._mapping)
+                yield from RowMapper(self._table(header_score(self._mapping)), self._mapping)
                 return
             if self._mapping.model_fields_set:
                 raise InvalidFile("is JSON, and a mapping and its options are for tables")

@@ -1,4 +1,4 @@
-"""CSV, TSV and xlsx as a header and numbered rows of text, past any title and blank rows."""
+"""This module reads CSV, TSV and xlsx as a header and numbered rows of text, past any title and blank rows."""
 
 import csv
 import io
@@ -10,18 +10,18 @@ from typing import IO
 from zipfile import BadZipFile
 from zoneinfo import ZoneInfo
 
-from normfusion.analysis.nearest import unknown
 from normfusion.errors import InvalidFile
-from normfusion.fields import MAX_RECORD_BYTES
+from normfusion.events.fields import MAX_RECORD_BYTES
 from normfusion.files.mapping import Mapping, spelled
 from normfusion.files.qualtrics import qualtrics_header
+from normfusion.names.nearest import unknown
 
 Row = tuple[int, list[str]]
 Score = Callable[[list[str]], int]
-"""How much a row, as `spelled`, looks like the header."""
+"""A score tells how much a row, as `spelled`, looks like the header."""
 
 _LOOK_AHEAD = 50
-_PAGE = 1 << 15  # characters
+PAGE_CHARACTERS = 1 << 15
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Table:
     header: list[str]
     rows: Iterator[Row]
     wording: list[str]
-    """Each column's question in full, where the header has only its code. Otherwise this is the header."""
+    """This has each column's question in full, where the header has only its code. Otherwise this is the header."""
     zone: ZoneInfo | None
     """This is the time zone that the file itself names."""
     faults: dict[int, dict[int, str]] = field(default_factory=dict)
@@ -48,10 +48,10 @@ def read_delimited(stream: IO[bytes], mapping: Mapping, score: Score) -> Table:
 
 
 def _pages(stream: IO[bytes], encoding: str) -> Iterator[list[str]]:
-    """Lines, many at a time. Only the last of a page can be too long."""
+    """Yield lines, many at a time. Only the last of a page can be too long."""
     try:
         text = io.TextIOWrapper(stream, encoding, newline=None)
-        while page := text.read(_PAGE):
+        while page := text.read(PAGE_CHARACTERS):
             lines = io.StringIO(page + text.readline(MAX_RECORD_BYTES)).readlines()
             if len(lines[-1]) > MAX_RECORD_BYTES:
                 raise InvalidFile(f"has a line of over {MAX_RECORD_BYTES >> 10} KiB")
@@ -73,7 +73,7 @@ def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 
 def read_workbook(stream: IO[bytes], mapping: Mapping, score: Score) -> Table:
-    """By openpyxl, because the quicker readers turn a cell such as #DIV/0! into a blank one."""
+    """Read a workbook with openpyxl, because the quicker readers turn a cell such as #DIV/0! into a blank one."""
     from openpyxl import load_workbook
 
     from normfusion.files.workbook import Sheet

@@ -1,12 +1,12 @@
-"""The hearer's log for "As Reliable as Me": a discourse, and whether they were truthful in it."""
+"""This module reads the hearer's log for "As Reliable as Me": each discourse, and whether they were truthful in it."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from normfusion import fields
 from normfusion.errors import InvalidEvent, InvalidFile
+from normfusion.events import fields
 from normfusion.files.mapping import spelled
 from normfusion.files.opening import DataFile
 

@@ -1,4 +1,4 @@
-"""A sheet of an xlsx workbook as rows of text, with what openpyxl's rows leave out: merged cells and missing values."""
+"""This module reads an xlsx sheet as rows of text, with what openpyxl leaves out: merged cells and missing values."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ from typing import Any
 
 from openpyxl.utils.cell import get_column_letter, range_boundaries
 from openpyxl.utils.escape import unescape
+
+from normfusion.internals.sheet_xml import sheet_xml
 
 Row = tuple[int, list[str]]
 
@@ -26,8 +28,7 @@ class Sheet:
 
     @cached_property
     def _xml(self) -> bytes:
-        with self._values._get_source() as source:
-            return bytes(source.read())
+        return sheet_xml(self._values)
 
     def rows(self) -> Iterator[Row]:
         written = self._formulas.iter_rows() if _FORMULA.search(self._xml) else None

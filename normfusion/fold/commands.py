@@ -4,22 +4,22 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from normfusion import fields
-from normfusion.fold.rows import Rows, firsts_of, integers
-from normfusion.theory.evidence import ERASURE, TOMBSTONE
+from normfusion.columns.claims import ERASURE, TOMBSTONE
+from normfusion.columns.rows import Rows, firsts_of, integers
+from normfusion.events import fields
 
 _TOMBSTONES_AT_ONCE = 10_000
 
 
 class Boundary(msgspec.Struct, frozen=True):
-    """The end offsets that the input topic had when an erasure was sent.
+    """A boundary is the end offsets that the input topic had when an erasure was sent.
 
     The default is for input that has no offsets. Then just what was folded came before the erasure.
     """
 
     topic: int = -1
     ends: list[int] = []
-    """One for each partition."""
+    """There is one for each partition."""
 
     def end_of(self, partition: int) -> int:
         return self.ends[partition] if partition < len(self.ends) else 0
@@ -39,7 +39,7 @@ class Boundary(msgspec.Struct, frozen=True):
 
 
 class Erase(msgspec.Struct, tag="erase", array_like=True):
-    """Withdraws what a speaker said, and leaves a tombstone."""
+    """This command withdraws what a speaker said, and leaves a tombstone."""
 
     id: bytes
     speaker: bytes
@@ -52,7 +52,7 @@ class Erase(msgspec.Struct, tag="erase", array_like=True):
 
 
 class Restore(msgspec.Struct, tag="restore", array_like=True):
-    """Brings back the tombstones of an export."""
+    """This command brings back the tombstones of an export."""
 
     speakers: list[tuple[bytes, int]]
     """Each has a speaker's digest, and the time up to which they are erased."""

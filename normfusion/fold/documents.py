@@ -1,4 +1,4 @@
-"""The public JSON of frames, written for many at once.
+"""This module writes the public JSON of many frames at once.
 
 Every document is laid out alike in one row of a table of bytes, with a slot for each part that varies. What a part
 does not fill stays NUL, and the NULs are dropped at the end. So no figure ever becomes a Python object.
@@ -33,7 +33,7 @@ def rounded(figures: Floats) -> Floats:
 
 
 def documents(evidence: Integers, believed: Integers, version: Integers) -> list[bytes]:
-    """One document for each column."""
+    """Return one document for each column."""
     written: list[bytes] = []
     for start in range(0, len(version), _AT_ONCE):
         some = slice(start, start + _AT_ONCE)
@@ -63,7 +63,7 @@ def _integers(numbers: Integers) -> Slots:
 
 
 def _shares(figures: Floats) -> Slots:
-    """From 0 to 1, to six places."""
+    """Return the digits of figures from 0 to 1, to six places."""
     millionths = np.rint(figures * _MILLION).astype(np.int32)
     first = millionths // 1000
     last = millionths - 1000 * first
@@ -74,7 +74,7 @@ _NAMES = np.array([[b"", b'"%b":' % name.encode(), b',"%b":' % name.encode()] fo
 
 
 def _members(values: Slots, shown: NDArray[np.bool_]) -> list[Slots]:
-    """Of an object with a value for some of the statuses and `unknown`."""
+    """Return the members of an object that has a value for some of the statuses and `unknown`."""
     values[~shown] = b""
     manner = shown * np.minimum(np.cumsum(shown, axis=0), 2)  # left out, first, or after a comma
     return [part for name, how, value in zip(_NAMES, manner, values, strict=True) for part in (name.take(how), value)]
@@ -88,11 +88,22 @@ def _intervals(low: Floats, high: Floats) -> list[bytes | Slots]:
 
 
 def _filled(parts: list[bytes | Slots], count: int) -> list[bytes]:
-    """Each row's parts end to end. The last part ends with a newline."""
-    blank = b"".join([part if isinstance(part, bytes) else bytes(part.itemsize) for part in parts])
-    table, at = bytearray(blank) * count, 0
+    """Take the parts of `count` documents, each either the same in all or a slot for each. Return the documents.
+
+    The last part must end with a newline, which is where the table is split.
+    """
+    blank_row = b"".join([part if isinstance(part, bytes) else bytes(part.itemsize) for part in parts])
+    table, start = bytearray(blank_row) * count, 0
     for part in parts:
-        if not isinstance(part, bytes):
-            np.ndarray(count, part.dtype, table, at, len(blank))[:] = part
-        at += len(part) if isinstance(part, bytes) else part.itemsize
-    return bytes(table.translate(None, b"\0")).split(b"\n")[:-1]
+        if isinstance(part, bytes):
+            start += len(part)
+        else:
+            _column(table, len(blank_row), start, part.dtype)[:] = part
+            start += part.itemsize
+    without_padding = bytes(table.translate(None, b"\0"))
+    return without_padding.split(b"\n")[:-1]
+
+
+def _column(table: bytearray, row_bytes: int, start: int, slot: np.dtype[np.bytes_]) -> Slots:
+    """Return a writable view of the slot that begins at byte `start` in each row of the table."""
+    return np.ndarray(len(table) // row_bytes, slot, buffer=table, offset=start, strides=row_bytes)

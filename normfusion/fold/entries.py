@@ -1,4 +1,4 @@
-"""Folding one entry of the log: what is read, in which order, and what is then to be stored.
+"""This module folds one entry of the log: it says what is read, in which order, and what is then to be stored.
 
 A worker runs this against Redis, and the in-memory pipeline against its dictionaries.
 """
@@ -10,29 +10,29 @@ from typing import Protocol
 
 import numpy as np
 
-from normfusion.fold import heard
+from normfusion.columns.rows import Rows, integers
+from normfusion.fold import dedup
+from normfusion.fold.batch import Batch, FrameChanges
 from normfusion.fold.commands import Entry, Erase, Restore
 from normfusion.fold.erasure import LedgerScan
 from normfusion.fold.flips import Flips
-from normfusion.fold.latest import Contest
-from normfusion.fold.rows import Rows, integers
-from normfusion.fold.run import FrameChanges, Run
+from normfusion.fold.latest import LatestUpdate
 from normfusion.fold.tombstones import Tombstone, Tombstones
 from normfusion.theory.rules import Rules
 
 
 class State(Protocol):
-    """What is stored of one partition, as it was before the entry."""
+    """A state is what is stored of one partition, as it was before the entry."""
 
     async def tombstones(self) -> Tombstones: ...
 
-    async def seen(self, keys: heard.Digests) -> dict[bytes, bytes]:
+    async def seen(self, keys: dedup.Digests) -> dict[bytes, bytes]:
         """Return the stored entries of these keys, and perhaps of a few others."""
 
     async def frame_states(self, frames: list[str]) -> Sequence[bytes | None]: ...
 
-    async def candidates(self, contest: Contest) -> tuple[Sequence[bytes | None], list[bytes]]:
-        """Return the winners and the reserves that it asks for."""
+    async def candidates(self, latest: LatestUpdate) -> tuple[Sequence[bytes | None], list[bytes]]:
+        """Return the current and the superseded candidates that it asks for."""
 
     async def scan_ledgers(self, scan: LedgerScan) -> None:
         """Show it every ledger. The rows that it does not keep must be gone once the changes are stored."""
@@ -40,10 +40,10 @@ class State(Protocol):
 
 @dataclass(slots=True)
 class Changes:
-    """All that an entry changes. It must be stored whole or not at all."""
+    """This class holds all that an entry changes. It must be stored whole or not at all."""
 
     frames: FrameChanges | None = None
-    seen: heard.NewlySeen | None = None
+    seen: dedup.NewlySeen | None = None
     tombstones: dict[bytes, Tombstone] = field(default_factory=dict)
     erased: Counter[bytes] = field(default_factory=Counter)
     """By the digest of the speaker, this counts the testimonies that were erased."""
@@ -56,7 +56,7 @@ class Changes:
 
 
 async def fold_entry(entry: Entry, rules: Rules, state: State) -> Changes:
-    """Rows must list each frame key once."""
+    """Return all that the entry changes. Rows must list each frame key once."""
     if isinstance(entry, Erase):
         return await _erase(entry, rules, state)
     if isinstance(entry, Restore):
@@ -65,16 +65,16 @@ async def fold_entry(entry: Entry, rules: Rules, state: State) -> Changes:
 
 
 async def _fold_rows(rows: Rows, rules: Rules, state: State, cause: Erase | None = None) -> Changes:
-    run = Run(rows, rules, await state.tombstones(), cause)
-    contest = run.sift(await state.seen(run.keys))
-    winners, reserves = await state.candidates(contest) if contest else ([], [])
-    frames = run.fold(await state.frame_states(rows.frames), winners, reserves)
-    return Changes(frames, run.newly_seen(), erased=run.erased_on_arrival(), conflicts=run.conflicts())
+    batch = Batch(rows, rules, await state.tombstones(), cause)
+    latest = batch.deduplicate(await state.seen(batch.keys))
+    current, superseded = await state.candidates(latest) if latest else ([], [])
+    frames = batch.fold(await state.frame_states(rows.frames), current, superseded)
+    return Changes(frames, batch.newly_seen(), erased=batch.erased_on_arrival(), conflicts=batch.conflicts())
 
 
 async def _erase(erase: Erase, rules: Rules, state: State) -> Changes:
     """Find what the speaker said, retract it, and leave a tombstone."""
-    speaker = heard.speaker_digest(erase.speaker)
+    speaker = dedup.speaker_digest(erase.speaker)
     earlier = (await state.tombstones())[speaker]
     tombstone = Tombstone.of(erase, earlier)
     has_offsets = not erase.boundary or erase.boundary.ends  # without them, a repeat cannot be told
@@ -91,9 +91,9 @@ async def _restore(restore: Restore, state: State) -> Changes:
     for speaker, time in restore.speakers:
         changes.tombstones[speaker] = Tombstone(dated=time).after(changes.tombstones.get(speaker, stored[speaker]))
     if ids := list(dict.fromkeys(restore.ids)):
-        keys = heard.as_digests(ids).copy()
+        keys = dedup.as_digests(ids).copy()
         keys[:, 0] &= np.uint64(2**32 - 1)  # a key has 96 bits
         seen = await state.seen(keys)
-        keys = keys[integers(row for row, key in enumerate(heard.as_keys(keys)) if key not in seen)]
-        changes.seen = heard.NewlySeen(keys, heard.erased_entries(len(keys)), {})
+        keys = keys[integers(row for row, key in enumerate(dedup.as_keys(keys)) if key not in seen)]
+        changes.seen = dedup.NewlySeen(keys, dedup.erased_entries(len(keys)), {})
     return changes

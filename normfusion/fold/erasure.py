@@ -3,14 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from normfusion.columns.claims import ERASURE, RETRACTION
+from normfusion.columns.rows import SOURCE, Rows, concatenate, firsts_of, integers
 from normfusion.fold.commands import Erase
-from normfusion.fold.rows import SOURCE, Rows, concatenate, firsts_of, integers
 from normfusion.fold.tombstones import Tombstone
-from normfusion.theory.evidence import CLAIM, ERASURE, RETRACTION, Integers, is_testimony
+from normfusion.theory.evidence import CLAIM, Integers, is_testimony
 
 
 class LedgerScan:
-    """One erasure on its way through the ledgers."""
+    """This class is one erasure on its way through the ledgers."""
 
     def __init__(self, erase: Erase, tombstone: Tombstone) -> None:
         self._erase, self._tombstone = erase, tombstone
@@ -37,10 +38,10 @@ class LedgerScan:
         return rows
 
 
-def as_one_step(erase: Erase, news: Rows, order: Integers, change: Integers) -> tuple[Rows, Integers, Integers]:
+def as_one_step(erase: Erase, new_rows: Rows, order: Integers, change: Integers) -> tuple[Rows, Integers, Integers]:
     """Merge each frame's retractions into one step, whose cause is the erasure. It is all that the ledger keeps."""
-    firsts = firsts_of(news.frame)
-    marks = news.take(firsts)
+    firsts = firsts_of(new_rows.frame)
+    marks = new_rows.take(firsts)
     marks.id, marks.claim["status"] = np.full(len(marks), erase.id, np.object_), ERASURE
     marks.speaker = marks.discourse = np.zeros(len(marks), "S1")
     marks.source, marks.offset, marks.sequence = np.zeros(len(marks), SOURCE), 0 * marks.time, 0 * marks.time

@@ -1,4 +1,4 @@
-"""Flips in columns: small enough for the outbox, and turned into records only as they go out."""
+"""This module holds flips in columns: small enough for the outbox, and turned into records only as they go out."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from normfusion.columns.rows import Rows
 from normfusion.fold.documents import rounded
-from normfusion.fold.rows import Rows
-from normfusion.frames import split_key
+from normfusion.names.keys import split_key
 from normfusion.results import Flip
 from normfusion.theory.consensus import consensus
 from normfusion.theory.evidence import COUNT, Integers
@@ -26,7 +26,7 @@ _NUMBERS = np.dtype(
 
 
 class Flips(msgspec.Struct, array_like=True):
-    """A run's flips, in the order of publication."""
+    """This class holds a batch's flips, in the order of publication."""
 
     frames: list[str] = msgspec.field(default_factory=list)
     causes: list[str] = msgspec.field(default_factory=list)
@@ -63,7 +63,7 @@ class Flips(msgspec.Struct, array_like=True):
         return chain.from_iterable(self.parts())
 
     def parts(self, first: int = 0) -> Iterator[list[Flip]]:
-        """From this one on, a few at a time, since each spells out its frame's names."""
+        """Yield the flips from this one on, a few at a time, since each spells out its frame's names."""
         for start in range(first, len(self), _AT_ONCE):
             some = slice(start, start + _AT_ONCE)
             frames, numbers = self.frames[some], np.frombuffer(self.numbers, _NUMBERS)[some]

@@ -1,4 +1,4 @@
-"""Running sums: the verdict after every step, and so every flip."""
+"""Running sums give the verdict after every step, and so every flip."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from normfusion.columns.rows import Rows, firsts_of
 from normfusion.errors import Halted
-from normfusion.fields import shown
 from normfusion.fold.flips import Flips
-from normfusion.fold.rows import Rows, firsts_of
+from normfusion.names.display import shown
 from normfusion.theory.evidence import COUNT, HEIGHT, LOGS, WEIGHTS, Integers
 from normfusion.theory.rules import Rules
 from normfusion.theory.verdict import truths
@@ -18,13 +18,13 @@ from normfusion.theory.verdict import truths
 EVIDENCE = slice(0, HEIGHT)
 BELIEVED = HEIGHT  # a bit for each true norm
 VERSION = HEIGHT + 1  # flips so far
-TESTIFIED = HEIGHT + 2  # 1 once testimony has been heard: only then is the frame public
+TESTIFIED = HEIGHT + 2  # 1 once testimony has come: only then is the frame public
 CHUNKS = HEIGHT + 3  # closed ones, in the frame's ledger
 STATE_HEIGHT = HEIGHT + 4
 STATE_BYTES = 8 * STATE_HEIGHT
 
 _BITS = (1 << np.arange(6, dtype=np.uint8))[:, None]
-_FULL = 2**62  # one run adds far less than this, so a sum that is checked after each run never overflows
+_FULL = 2**62  # one batch adds far less than this, so a sum that is checked after each batch never overflows
 
 # One step's flips go out falses first, then trues in reverse, so that no two contrary norms ever hold at once.
 _TURN_STATUS = np.array([0, 1, 2, 3, 4, 5, 5, 4, 3, 2, 1, 0])
@@ -32,7 +32,7 @@ _FIRST_TRUE_TURN = 6
 
 
 def unpack_states(stored: Sequence[bytes | None]) -> Integers:
-    """Whatever follows a state's own bytes is left out."""
+    """Return stored states as columns. Whatever follows a state's own bytes is left out."""
     packed = np.fromiter([each or b"" for each in stored], f"S{STATE_BYTES}", len(stored))
     return packed.view("<i8").reshape(-1, STATE_HEIGHT).T.copy()
 
@@ -44,12 +44,12 @@ def pack_states(states: Integers) -> list[bytes]:
 
 @dataclass(slots=True)
 class Steps:
-    """Signed changes to evidence, sorted by frame and, within a frame, in the order heard."""
+    """This class holds signed changes to evidence, sorted by frame and, within a frame, in the order of the log."""
 
     rows: Rows
-    """The row behind each step. Each of its `frames` has at least one."""
+    """These are the rows behind the steps. Each of their `frames` has at least one."""
     order: Integers
-    """Each step's place in the record."""
+    """This is each step's place in the log."""
     change: Integers
 
 
@@ -65,18 +65,31 @@ def add_up(steps: Steps, states: Integers, rules: Rules) -> Flips:
     before[firsts] = states[BELIEVED]
     states[BELIEVED] = after[np.append(firsts[1:], len(frame)) - 1]
 
-    changed = np.flatnonzero(after != before)
-    ended, begun = (before & ~after)[changed] & _BITS, (after & ~before)[changed] & _BITS
-    which, turn = np.nonzero(np.concatenate([ended, begun[::-1]]).T)
-    step = changed[which]
-
-    flips_of_frame = np.bincount(frame[step], minlength=len(firsts))
-    states[VERSION] += flips_of_frame
-    version = (states[VERSION] - np.cumsum(flips_of_frame))[frame[step]] + np.arange(1, len(step) + 1)
+    step, turn = _turns(before, after)
+    version = _count_on(states[VERSION], frame[step])
 
     in_order = np.argsort(steps.order[step], kind="stable")
     step, turn, version = step[in_order], turn[in_order], version[in_order]
     return Flips.of(steps.rows.take(step), evidence[:, step], _TURN_STATUS[turn], turn >= _FIRST_TRUE_TURN, version)
+
+
+def _turns(before: NDArray[np.uint8], after: NDArray[np.uint8]) -> tuple[Integers, Integers]:
+    """Take the believed bits around each step. Return each flip's step, and its place in `_TURN_STATUS`."""
+    changed = np.flatnonzero(after != before)
+    ended, begun = (before & ~after)[changed] & _BITS, (after & ~before)[changed] & _BITS
+    which, turn = np.nonzero(np.concatenate([ended, begun[::-1]]).T)
+    return changed[which], turn
+
+
+def _count_on(versions: Integers, frame: Integers) -> Integers:
+    """Take each frame's last version, and the frame of each new change, sorted. Return the version of each change.
+
+    `versions` is moved on to each frame's new last one.
+    """
+    place_in_frame = np.arange(len(frame)) - np.searchsorted(frame, frame)
+    numbered = versions[frame] + 1 + place_in_frame
+    versions += np.bincount(frame, minlength=len(versions))
+    return numbered
 
 
 def believed_bits(evidence: Integers, rules: Rules) -> NDArray[np.uint8]:
@@ -85,7 +98,7 @@ def believed_bits(evidence: Integers, rules: Rules) -> NDArray[np.uint8]:
 
 
 def _running_sums(change: Integers, firsts: Integers, totals: Integers) -> Integers:
-    """The evidence after each step. `totals` moves from before each frame's first step to after its last.
+    """Return the evidence after each step. `totals` moves from before each frame's first step to after its last.
 
     One cumulative sum serves all frames: each frame's first step also swaps the last frame's total for its own.
     """

@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from normfusion.fold import heard
+from normfusion.columns.rows import NO_TIME, Rows, integers
+from normfusion.fold import dedup
 from normfusion.fold.commands import Boundary, Erase
-from normfusion.fold.rows import NO_TIME, Rows, integers
 from normfusion.theory.evidence import Integers, is_testimony
 
 
@@ -32,7 +32,7 @@ class Tombstone(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def unpack(cls, stored: bytes) -> "Tombstone":
-        """Format 1 stored just the time."""
+        """Read a stored tombstone. Format 1 stored just the time."""
         found = _decode(stored)
         return cls(time=found) if isinstance(found, int) else found
 
@@ -58,18 +58,18 @@ _decode = msgspec.json.Decoder(int | Tombstone).decode
 
 
 class Tombstones(dict[bytes, Tombstone]):
-    """The tombstones of one partition, by the digest of the speaker."""
+    """This class holds the tombstones of one partition, by the digest of the speaker."""
 
     def __missing__(self, speaker: bytes) -> Tombstone:
         return Tombstone()
 
-    def late_copies(self, rows: Rows, speakers: heard.Digests) -> Integers:
+    def late_copies(self, rows: Rows, speakers: dedup.Digests) -> Integers:
         """Return the numbers of the rows that were erased before they arrived. `speakers` has each row's digest."""
         if not self:
             return integers([])
-        suspects = np.flatnonzero(np.isin(speakers[:, 0], heard.as_digests(self)[:, 0]) & is_testimony(rows.claim))
+        suspects = np.flatnonzero(np.isin(speakers[:, 0], dedup.as_digests(self)[:, 0]) & is_testimony(rows.claim))
         by_speaker = defaultdict(list)
-        for row, speaker in zip(suspects.tolist(), heard.as_keys(speakers[suspects]), strict=True):
+        for row, speaker in zip(suspects.tolist(), dedup.as_keys(speakers[suspects]), strict=True):
             by_speaker[speaker].append(row)
         late: list[int] = []
         for speaker, theirs in by_speaker.items():

@@ -1,4 +1,4 @@
-"""A child process that cannot outlive us, even if we are killed."""
+"""This module runs a child process that cannot outlive us, even if we are killed."""
 
 import os
 import random
@@ -19,7 +19,7 @@ _handed_out: set[int] = set()
 
 
 def free_port(preferred: int | None = None) -> int:
-    """Below the range of outgoing connections, so that it is still free when its server restarts."""
+    """Return a port below the range of outgoing connections, so that it is still free when its server restarts."""
     while True:
         port, preferred = preferred or random.SystemRandom().randrange(20_000, 32_000), None
         with socket.socket() as probe:

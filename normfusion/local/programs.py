@@ -1,4 +1,4 @@
-"""Java, Kafka and Redis: those on PATH if they are recent enough, else fetched once into the user's cache."""
+"""This module finds Java, Kafka and Redis on PATH if they are recent enough, or else fetches them once into a cache."""
 
 import asyncio
 import hashlib
@@ -52,7 +52,7 @@ def _on_path(name: str, flag: str, version: str, oldest: int) -> Path | None:
 
 
 def _once(name: str, title: str, fetch: Callable[[Path], None]) -> Path:
-    """A folder of the cache. An interrupted fetch starts over."""
+    """Return a folder of the cache. An interrupted fetch starts over."""
     folder = user_cache_path("normfusion", ensure_exists=True) / name
     with FileLock(f"{folder}.lock"):
         if not (folder / "complete").exists():

@@ -1,4 +1,4 @@
-"""Kafka, Redis and a worker, each as a process that keeps its files in one folder and listens on loopback."""
+"""This module runs Kafka, Redis and a worker as processes that keep to one folder and listen on loopback."""
 
 import os
 import subprocess
@@ -7,17 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from normfusion.errors import NormfusionError
+from normfusion.launch import WORKER, WORKER_DEFAULTS
 from normfusion.local import programs
 from normfusion.local.process import HOST, Process
 from normfusion.settings import PREFIX
-
-WORKER = [sys.executable, "-P", "-m", "streams"]
-WORKER_DEFAULTS = {
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-    "OPENBLAS_NUM_THREADS": "1",
-}
-"""Otherwise glibc gives each batch's arrays back to the kernel, and pays to have them zeroed for the next."""
 
 _SMALL_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 _CLUSTER_ID = "bm9ybWZ1c2lvbi1sb2NhbA"
@@ -31,7 +24,7 @@ def kafka(
     format_flags: Sequence[str] = (),
     jvm: Sequence[str] = _SMALL_JVM,
 ) -> Process:
-    """One node in KRaft mode, which is a whole cluster unless `properties` say otherwise."""
+    """Return one node in KRaft mode, which is a whole cluster unless `properties` say otherwise."""
     defaults = {
         "process.roles": "broker,controller",
         "node.id": 1,
@@ -63,7 +56,7 @@ def kafka(
 
 
 def _escaped(value: object) -> str:
-    """Java reads properties as Latin-1, with backslash escapes."""
+    """Return a value as Java reads properties: in Latin-1, with backslash escapes."""
     units = memoryview(str(value).encode("utf-16")[2:]).cast("H")
     return "".join(chr(unit) if 32 <= unit < 127 and unit != ord("\\") else f"\\u{unit:04x}" for unit in units)
 
@@ -75,7 +68,7 @@ def redis(folder: Path, port: int, *flags: str) -> Process:
 
 
 def worker(log: Path, settings: Mapping[str, str], command: Sequence[str] = WORKER) -> Process:
-    """`settings` are NORMFUSION_* variables, on top of our own."""
+    """Return a worker's process. `settings` are NORMFUSION_* variables, on top of our own."""
     return Process(
         "The worker",
         command,

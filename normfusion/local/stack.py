@@ -1,4 +1,4 @@
-"""A whole pipeline in one folder."""
+"""This module runs a whole pipeline in one folder."""
 
 import json
 import shutil
@@ -22,14 +22,14 @@ _LEAST_FREE_BYTES = 64 << 20
 @dataclass(frozen=True)
 class Stack:
     variables: dict[str, str]
-    """The NORMFUSION_* variables that lead to it."""
+    """These NORMFUSION_* variables lead to it."""
     processes: list[Process]
     page: str
 
 
 @contextmanager
 def local_stack(folder: Path | None, variables: Mapping[str, str], *, with_page: bool = False) -> Iterator[Stack]:
-    """Kafka, Redis and one worker with these variables. Without a folder, the data is thrown away afterwards."""
+    """Run Kafka, Redis and one worker with these variables. Without a folder, the data is thrown away afterwards."""
     with ExitStack() as stack:
         how = signal.SIGTERM if folder else signal.SIGKILL
         folder = folder or Path(stack.enter_context(TemporaryDirectory(prefix="normfusion-")))
@@ -58,7 +58,7 @@ def local_stack(folder: Path | None, variables: Mapping[str, str], *, with_page:
 
 
 def _check_space(folder: Path) -> None:
-    """A server that runs out of space cannot even write why to its log."""
+    """Refuse a disk that is nearly full. A server that runs out of space cannot even write why to its log."""
     if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
         raise NormfusionError(
             f"the disk of {folder} has {free >> 20} MiB free, and Kafka needs {_LEAST_FREE_BYTES >> 20}: make room"
@@ -66,14 +66,17 @@ def _check_space(folder: Path) -> None:
 
 
 def _discard_unfinished(folder: Path) -> None:
-    """A first start that failed can leave Kafka's files half written. Without our topics, they hold nothing."""
+    """Remove Kafka's files if they have none of our topics.
+
+    A first start that failed may have left them half written.
+    """
     data = folder / "kafka" / "data"
     if data.exists() and not any(data.glob("*testimony*")):
         shutil.rmtree(data)
 
 
 def _ports(saved: Path, page: int) -> dict[str, int]:
-    """The last run's, if they are free, so that other terminals' variables stay right."""
+    """Return the ports of the last time, if they are free, so that other terminals' variables stay right."""
     last = {"page": page}
     with suppress(FileNotFoundError, ValueError):  # a full disk may have cut it short
         last = json.loads(saved.read_text()) | last

@@ -1,4 +1,4 @@
-"""The two papers, with no I/O.
+"""This package holds the two papers, with no I/O.
 
 A *frame* is a population, a behavior and a context. A *norm* is a frame and one of six statuses.
 A *claim* is what one testimony says about a frame. *Evidence* is the sum of a frame's claims, in integers.

@@ -1,4 +1,4 @@
-"""Olson and Forbus's deontic calculus: what follows from a true norm, with no arithmetic.
+"""This module holds Olson and Forbus's deontic calculus: what follows from a true norm, with no arithmetic.
 
 Theorem 1 says that two statuses with nothing in common are never both true. Theorems 2 and 3 are its cases for
 contraries and for contradictories. Theorem 5 says that a true status makes its supersets true, and 4 lists the cases.

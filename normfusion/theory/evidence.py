@@ -1,4 +1,4 @@
-"""Claims as integers that add up.
+"""This module holds claims as integers that add up.
 
 Dempster's rule multiplies commonalities, q(A) = the sum of m(B) over every B that contains A. So evidence keeps
 
@@ -19,11 +19,8 @@ Integers = NDArray[np.int64]
 Claims = NDArray[np.void]
 
 CLAIM = np.dtype([("status", "u1"), ("stated", "?"), ("reliability", "<f8"), ("mass", "<f8", 6)])
-"""`status` is a mask or one of the codes below; `stated` tells whether the event gave the reliability itself."""
-RETRACTION = 0
+"""`status` is a mask or `MASS_FUNCTION`; any other claims nothing. `stated` tells whether the reliability was given."""
 MASS_FUNCTION = 8
-ERASURE = 9
-TOMBSTONE = 10
 
 SCALE = 2**32
 
@@ -44,28 +41,18 @@ _MASKS = np.array(list(MASKS.values()), np.uint8)[:, None]
 
 
 def sum_of_two(figures: Floats, rows: Integers) -> Floats:
-    """For `PAIRS_OF_ATOMS` or `ATOMS_OF_PAIRS`."""
+    """Add the two rows that `PAIRS_OF_ATOMS` or `ATOMS_OF_PAIRS` names for each status."""
     both = figures.take(rows, axis=0)
     return both[0] + both[1]  # type: ignore[no-any-return]
 
 
-def claims_to_bytes(claims: Claims) -> bytes:
-    """Without the masses, unless some claim has them."""
-    width = CLAIM.itemsize if (claims["status"] == MASS_FUNCTION).any() else CLAIM.itemsize - CLAIM["mass"].itemsize
-    return claims.view(np.uint8).reshape(-1, CLAIM.itemsize)[:, :width].tobytes()
-
-
-def claims_from(stored: bytes, count: int) -> Claims:
-    return np.frombuffer(stored, f"S{len(stored) // count}").astype(f"S{CLAIM.itemsize}").view(CLAIM)
-
-
 def is_testimony(claims: Claims) -> NDArray[np.bool_]:
-    testimony: NDArray[np.bool_] = (claims["status"] != RETRACTION) & (claims["status"] < ERASURE)
+    testimony: NDArray[np.bool_] = (claims["status"] > 0) & (claims["status"] <= MASS_FUNCTION)
     return testimony
 
 
 def weigh(claims: Claims, rules: Rules) -> Integers:
-    """The evidence of each claim alone. Retractions and erasures weigh nothing."""
+    """Return the evidence of each claim alone."""
     named = claims["status"] == _MASKS
     weights = named.astype(np.float64)
     weights[:6] += claims["mass"].T
@@ -80,7 +67,10 @@ def weigh(claims: Claims, rules: Rules) -> Integers:
 
 
 def total(claims: Claims, rules: Rules, repeats: Integers | None = None) -> Integers:
-    """The evidence of all the claims together, as one column. Each counts once, or as often as `repeats` says."""
+    """Return the evidence of all the claims together, as one column.
+
+    Each counts once, or as often as `repeats` says.
+    """
     evidence = np.zeros((HEIGHT, 1), np.int64)
     for start in range(0, len(claims), AT_ONCE):
         some = weigh(claims[start : start + AT_ONCE], rules)

@@ -1,4 +1,4 @@
-"""Sarathy et al.'s Algorithm 1 under the recency schedule, where later answers weigh more.
+"""This module holds Sarathy et al.'s Algorithm 1 under the recency schedule, where later answers weigh more.
 
 From [0, 1], each testimony moves every norm's interval toward its answer, by p2 = rate * m:
 
@@ -13,7 +13,7 @@ from normfusion.theory.verdict import intervals
 
 
 def recency(testimonies: Integers, rate: float | None, shuffles: int = 0, seed: int = 0) -> tuple[Floats, Floats]:
-    """Alpha and beta, as one column. `rate` defaults to 1/n. With `shuffles`, the mean over that many orders."""
+    """Return alpha and beta, as one column. `rate` defaults to 1/n. With `shuffles`, the mean over that many orders."""
     kept, yes, no = _moves(testimonies, rate)
     rng, count = np.random.default_rng(seed), testimonies.shape[1]
     share = np.zeros(count)  # how much of each move is left at the end
@@ -23,7 +23,7 @@ def recency(testimonies: Integers, rate: float | None, shuffles: int = 0, seed: 
 
 
 def trajectory(testimonies: Integers, rate: float | None) -> tuple[Floats, Floats]:
-    """Alpha and beta after each testimony."""
+    """Return alpha and beta after each testimony."""
     kept, yes, no = _moves(testimonies, rate)
     moves = np.concatenate([yes, no]).T
     for turn in range(1, len(moves)):
@@ -32,7 +32,7 @@ def trajectory(testimonies: Integers, rate: float | None) -> tuple[Floats, Float
 
 
 def _moves(testimonies: Integers, rate: float | None) -> tuple[Floats, Floats, Floats]:
-    """p1, and p2 times [yes] and times [no]. Beta is followed as 1 - beta, which moves toward [no]."""
+    """Return p1, and p2 times [yes] and times [no]. Beta is followed as 1 - beta, which moves toward [no]."""
     weights = testimonies[WEIGHTS] / SCALE * (rate or 1 / max(1, testimonies.shape[1]))
     yes, _ = intervals(weights)
     return 1 - weights.sum(axis=0), yes, yes[::-1]

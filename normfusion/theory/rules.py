@@ -1,4 +1,4 @@
-"""The choices that shape a verdict."""
+"""This module holds the choices that shape a verdict."""
 
 from typing import Annotated, Literal
 
@@ -14,11 +14,11 @@ class Rules(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     threshold: Annotated[float, Field(le=1)] = 0.9
     """A norm is true when the middle of its interval reaches this."""
     doubt: Annotated[float, Field(ge=SLACK, lt=1)] = 0.1
-    """The mass that a testimony must leave on unknown."""
+    """This is the mass that a testimony must leave on unknown."""
     doubt_rule: DoubtRule = "floor"
-    """Whether doubt applies to every testimony that leaves less, or only to one that claims certainty (equation 1)."""
+    """This says whether doubt applies to all testimony that leaves less, or only to certainty (equation 1)."""
     policy: Literal["every", "latest"] = "latest"
-    """Whether every testimony counts, or only each speaker's latest in a frame."""
+    """This says whether every testimony counts, or only each speaker's latest in a frame."""
     quorum: Annotated[int, Field(ge=1, le=2**62)] = 1
     """No norm of a frame is true until this many testimonies count."""
 

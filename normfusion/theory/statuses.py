@@ -1,14 +1,14 @@
-"""The deontic statuses: three atoms and their unions, as bit masks."""
+"""This module holds the deontic statuses: three atoms and their unions, as bit masks."""
 
 from typing import Literal, get_args
 
 Status = Literal["obligatory", "optional", "impermissible", "permissible", "nonoptional", "omissible"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
-"""Atoms first, then pairs. Read backwards, it lists the complements."""
+"""The atoms come first, and then the pairs. Read backwards, it lists the complements."""
 
 UNKNOWN = 0b111
-"""The whole frame of discernment: testimony that rules nothing out."""
+"""This is the whole frame of discernment: testimony that rules nothing out."""
 
 MASKS: dict[str, int] = {
     "obligatory": 0b001,

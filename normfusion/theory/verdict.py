@@ -1,4 +1,4 @@
-"""Olson and Forbus: Dempster's fusion, its intervals, and which norms are true."""
+"""This module holds Olson and Forbus: Dempster's fusion, its intervals, and which norms are true."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,14 +25,14 @@ _NEGLIGIBLE = -100.0  # exp of anything lower is as good as 0, and slow to compu
 
 
 def fused_mass(evidence: Integers) -> Floats:
-    """The mass of each status, and then of unknown, after Dempster's rule (Definition 11)."""
+    """Return the mass of each status, and then of unknown, after Dempster's rule (Definition 11)."""
     mass = _scaled_mass(evidence)
     mass /= mass.sum(axis=0)
     return mass
 
 
 def conflict(claims: Claims, rules: Rules) -> float:
-    """K: the mass that falls on the empty set when all these claims are combined at once."""
+    """Return K: the mass that falls on the empty set when all these claims are combined at once."""
     fused, log_unknowns = np.zeros((HEIGHT, 1), np.int64), 0.0
     for some in np.array_split(claims, 1 + len(claims) // AT_ONCE):
         fused += (each := weigh(some, rules)).sum(axis=1, keepdims=True)
@@ -42,7 +42,7 @@ def conflict(claims: Claims, rules: Rules) -> float:
 
 
 def _scaled_mass(evidence: Integers) -> Floats:
-    """Masses in proportion, scaled so that the largest commonality is 1."""
+    """Return masses in proportion, scaled so that the largest commonality is 1."""
     logs = np.zeros((7, evidence.shape[1]), np.int64)
     logs[:6] = evidence[LOGS]
     logs -= logs[ATOMS].max(axis=0)  # in integers, before any exp, so that nothing is lost
@@ -53,14 +53,14 @@ def _scaled_mass(evidence: Integers) -> Floats:
 
 
 def intervals(mass: Floats) -> tuple[Floats, Floats]:
-    """Belief and plausibility of each status (Definitions 6 and 7)."""
+    """Return belief and plausibility of each status (Definitions 6 and 7)."""
     belief = mass[:6].copy()
     belief[PAIRS] += sum_of_two(mass, ATOMS_OF_PAIRS)
     return belief, np.maximum(1 - belief[::-1], belief)
 
 
 def truths(evidence: Integers, rules: Rules) -> NDArray[np.bool_]:
-    """Whether each norm is true (equation 4), given a quorum."""
+    """Tell whether each norm is true (equation 4), given a quorum."""
     belief, plausibility = intervals(fused_mass(evidence))
     true = belief + plausibility >= 2 * (rules.threshold - SLACK)
     true &= evidence[COUNT] >= rules.quorum

@@ -1,4 +1,4 @@
-"""Questions as values that can be pickled, and the process that answers a long one: `python -m normfusion.web.answers`.
+"""This module makes questions into values that can be pickled. Run as a program, it answers a long one.
 
 It reads the settings and the question from standard input, and writes a line with the status and then the JSON.
 """
@@ -14,8 +14,8 @@ import msgspec
 from normfusion.analysis.comparison import Comparison
 from normfusion.client.base import BaseClient
 from normfusion.client.client import Client
-from normfusion.errors import Halted, NormfusionError, NotFound, Unavailable
-from normfusion.results import Frame, Rejection
+from normfusion.errors import Halted, NormfusionError, NotFound, Rejection, Unavailable
+from normfusion.results import Frame
 from normfusion.settings import Settings
 
 Question = Callable[[BaseClient], Awaitable[object]]

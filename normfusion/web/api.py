@@ -1,4 +1,4 @@
-"""The routes under /api."""
+"""This module holds the routes under /api."""
 
 import asyncio
 from functools import partial
@@ -15,8 +15,8 @@ from normfusion.analysis.ranking import Order
 from normfusion.client.base import BaseClient
 from normfusion.client.encoding import checked
 from normfusion.errors import InvalidEvent, NormfusionError, Rejected
+from normfusion.events.schemas import event_schema
 from normfusion.results import Flip, Frame
-from normfusion.schemas import event_schema
 from normfusion.web import answers
 from normfusion.web.answers import Problem, status_of
 from normfusion.web.offloading import Answerer
@@ -61,7 +61,7 @@ def routes(client: BaseClient) -> APIRouter:
         openapi_extra={"requestBody": {"content": {"application/json": takes}}},
     )
     async def send(request: Request, wait: bool = False) -> Response:
-        """One event, or an array. If any is invalid, none is sent.
+        """Send one event, or an array. If any is invalid, none is sent.
 
         202 means that Kafka has them. With `wait`, 200 means that queries show them, and 409 that some reused an id.
         """
@@ -83,7 +83,10 @@ def routes(client: BaseClient) -> APIRouter:
     async def frames(
         population: str, context: Several, speaker: Several, behavior: str | None = None, require_all: bool = False
     ) -> Response:
-        """A population's frames. Repeat `context` for exactly those conditions, and `speaker` for a set of agents."""
+        """List a population's frames.
+
+        Repeat `context` for exactly those conditions, and `speaker` for a set of agents.
+        """
         who = {"speakers": speaker or None, "require_all": require_all}
         return await answer(methodcaller("query", population, behavior, context or None, **who))
 
@@ -95,12 +98,12 @@ def routes(client: BaseClient) -> APIRouter:
     async def ranking(
         population: str, by: Order = "contested", search: str = "", limit: Limit = 50, offset: Offset = 0
     ) -> Response:
-        """A page of a population's frames, each marked settled, contested or unknown."""
+        """Get a page of a population's frames, each marked settled, contested or unknown."""
         return await answer(methodcaller("rank", population, by, limit, offset, search=search))
 
     @api.get("/applicable", responses=_gives(list[Frame]))
     async def applicable(population: str, situation: Several, behavior: str | None = None) -> Response:
-        """The frames whose conditions all hold, most specific first. None means unknown, never permitted."""
+        """List the frames whose conditions all hold, most specific first. None means unknown, never permitted."""
         return await answer(methodcaller("applicable", population, situation, behavior))
 
     @api.get("/explanation", responses=_gives(Explanation))
@@ -129,7 +132,10 @@ def routes(client: BaseClient) -> APIRouter:
         after: str | None = None,
         last_event_id: Annotated[str | None, Header()] = None,
     ) -> Response:
-        """Server-sent events. Give the last id, as `Last-Event-ID` or `after`, to go on without loss."""
+        """Stream flips as server-sent events.
+
+        Give the last id, as `Last-Event-ID` or `after`, to go on without loss.
+        """
         filters = population, behavior, context or None, status
         return FlipStream(client.subscribe(*filters, from_beginning=from_beginning, after=last_event_id or after))
 
@@ -137,7 +143,7 @@ def routes(client: BaseClient) -> APIRouter:
 
 
 def _events(body: bytes) -> list[Any]:
-    """Each stays as it was written, so that it is judged just as a Kafka record would be."""
+    """Split the body into events. Each stays as it was written, and is validated just as a Kafka record would be."""
     if not body.lstrip().startswith(b"["):
         return [msgspec.Raw(body)]
     try:

@@ -1,4 +1,4 @@
-"""What every request must pass: Host, Origin, the token, and limits on size and slowness."""
+"""Every request must pass this guard, which checks Host, Origin, the token, and limits on size and slowness."""
 
 import asyncio
 import ipaddress
@@ -13,8 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from normfusion.settings import Settings
 
 MAX_BODY_BYTES = 8 << 20
-PATIENCE = 30
-"""Seconds for a client to send its body, and to take each part of a reply."""
+TIMEOUT_SECONDS = 30
+"""A client has this long to send its body, and to take each part of a reply."""
 
 API = "/api/"
 _POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
@@ -52,7 +52,7 @@ class Guard:
                 MutableHeaders(scope=message).update(
                     {"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff"}
                 )
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 await send(message)
 
         try:
@@ -81,7 +81,7 @@ _TOO_LARGE = f"the body is over {MAX_BODY_BYTES >> 20} MiB: send smaller batches
 
 
 def _bounded(receive: Receive) -> Receive:
-    size, deadline = 0, asyncio.get_running_loop().time() + PATIENCE
+    size, deadline = 0, asyncio.get_running_loop().time() + TIMEOUT_SECONDS
     unfinished = True
 
     async def bounded() -> Message:

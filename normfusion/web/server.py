@@ -1,4 +1,4 @@
-"""The app, and running it."""
+"""This module holds the app, and running it."""
 
 import gc
 import socket

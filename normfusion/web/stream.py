@@ -1,9 +1,10 @@
-"""Flips as server-sent events. Each event's id is a cursor, so a client that reconnects misses nothing."""
+"""This module streams flips as server-sent events. Each id is a cursor, so a client that reconnects misses nothing."""
 
 import time
 from collections.abc import AsyncIterator
 
 import msgspec
+from fastapi.sse import format_sse_event
 from starlette.exceptions import HTTPException
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -18,31 +19,32 @@ class FlipStream(StreamingResponse):
     """It reads from Kafka no faster than its client takes, so a slow one costs one fetch of memory."""
 
     media_type = "text/event-stream"
-    _open = 0
+    subscribers = 0
+    """This many streams are open."""
 
     def __init__(self, subscription: Subscription) -> None:
         super().__init__(_events(subscription), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
         self._subscription = subscription
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if FlipStream._open >= MAX_SUBSCRIBERS:
+        if FlipStream.subscribers >= MAX_SUBSCRIBERS:
             raise HTTPException(503, f"there are already {MAX_SUBSCRIBERS} subscribers: start another service")
-        FlipStream._open += 1
+        FlipStream.subscribers += 1
         try:
             async with self._subscription:  # before the status line, so that an error can still be one
                 await super().__call__(scope, receive, send)
         finally:
-            FlipStream._open -= 1
+            FlipStream.subscribers -= 1
 
 
 async def _events(subscription: Subscription) -> AsyncIterator[bytes]:
     encode, spoke = msgspec.json.Encoder().encode, 0.0
     while True:
         events = [
-            b"id: %b\ndata: %b\n\n" % (subscription.cursor.encode(), encode(flip))
+            format_sse_event(data_str=encode(flip).decode(), id=subscription.cursor)
             for flip in iter(subscription.take, None)
         ]
         if events or time.monotonic() > spoke + _KEEPALIVE_SECONDS:
             spoke = time.monotonic()
-            yield b"".join(events) or b"retry: 1000\nid: %b\n\n" % subscription.cursor.encode()
+            yield b"".join(events) or format_sse_event(id=subscription.cursor, retry=1000)
         await subscription.fetch()

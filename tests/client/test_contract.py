@@ -181,7 +181,8 @@ def test_generators_run_on_the_callers_thread(client):
 def test_a_forked_child_can_use_the_client_and_the_parent_goes_on(every):
     code = f"""
 import os, sys
-from normfusion.testing import BlockingClient, BlockingMemoryClient
+from normfusion import BlockingClient
+from normfusion.testing import BlockingMemoryClient
 client = {f"BlockingClient(**{every.settings})" if hasattr(every, "settings") else "BlockingMemoryClient()"}
 def say(speaker):
     client.send({said(None, population="forked")} | dict(speaker=speaker), wait=True)

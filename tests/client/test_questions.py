@@ -6,7 +6,7 @@ from statistics import NormalDist
 import pytest
 
 from normfusion import InvalidQuestion, NotFound, Recency
-from normfusion.fields import now_ms
+from normfusion.events.fields import now_ms
 from normfusion.testing import BlockingMemoryClient
 from tests.support.events import T0, Folded, random_events, retraction, said
 from tests.support.oracle import Oracle, assert_same_documents

@@ -2,8 +2,8 @@
 
 import json
 
-from normfusion.fold.memory import MemoryFold
-from normfusion.intake import Intake
+from normfusion.backends.memory.state import MemoryState
+from normfusion.ingest.intake import Intake
 from normfusion.settings import Settings
 from tests.support.oracle import NAMED, SETS
 
@@ -65,12 +65,12 @@ class Folded:
 
     def __init__(self, *batches, **settings):
         settings = Settings(**settings)
-        self.memory, intake = MemoryFold(settings.rules), Intake(settings)
+        self.memory, intake = MemoryState(settings.rules), Intake(settings)
         self.flips, self.errors = [], {}
         done = 0
         for batch in batches:
             for admitted in intake.admit(list(map(encoded, batch))):
-                flips, conflicts = self.memory.hear(admitted.rows)
+                flips, conflicts = self.memory.fold(admitted.rows)
                 self.flips += flips
                 errors = admitted.errors | {each.index: each.error for each in conflicts}
                 self.errors |= {done + index: error for index, error in errors.items()}

@@ -15,6 +15,7 @@ from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from normfusion import BlockingClient, Client
+from normfusion.launch import WORKER
 from normfusion.local import servers
 from tests.support.events import encoded
 
@@ -100,7 +101,7 @@ class Pipeline:
         found = self.admin.list_topics(timeout=20).topics.get(self.topic(name))
         return len(found.partitions) if found else 0
 
-    def launch_worker(self, command=servers.WORKER, **overrides):
+    def launch_worker(self, command=WORKER, **overrides):
         worker = servers.worker(self.folder / f"worker-{uuid4().hex[:6]}.log", self.variables(**overrides), command)
         self.workers.append(worker)
         worker.launch()
@@ -153,7 +154,7 @@ class Pipeline:
             for record in consumer.consume(10_000, 0.02):
                 if not record.error():
                     records.append(record)
-                elif record.error().code() == KafkaError._PARTITION_EOF:
+                elif record.error().code() == KafkaError._PARTITION_EOF:  # noqa: SLF001 - it is public
                     unfinished.discard(record.partition())
         consumer.close()
         return sorted(records, key=lambda record: (record.partition(), record.offset()))

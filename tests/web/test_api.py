@@ -109,7 +109,7 @@ def test_a_missing_server_is_503(idle, serve):
 
 
 async def test_slow_and_surplus_subscribers_are_dropped(monkeypatch):
-    monkeypatch.setattr(guard, "PATIENCE", 0.5)
+    monkeypatch.setattr(guard, "TIMEOUT_SECONDS", 0.5)
     monkeypatch.setattr(stream, "MAX_SUBSCRIBERS", 1)
     client, port = MemoryClient(), free_port()
     server = uvicorn.Server(
@@ -138,9 +138,9 @@ async def test_slow_and_surplus_subscribers_are_dropped(monkeypatch):
     for turn in range(200):
         await client.send([said(behavior=f"{turn} {n}".ljust(1000, "x")) for n in range(200)])
         await asyncio.sleep(0.05)
-        if not stream.FlipStream._open:
+        if not stream.FlipStream.subscribers:
             break
-    assert not stream.FlipStream._open
+    assert not stream.FlipStream.subscribers
     deaf.close()
     server.should_exit = True
     await serving

@@ -1,0 +1,1 @@
+"""These modules keep in memory what a pipeline keeps in Redis."""

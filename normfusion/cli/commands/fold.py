@@ -1,0 +1,47 @@
+from io import BufferedReader
+
+import click
+
+from normfusion.cli import options
+from normfusion.cli.options import Given
+
+
+@click.command()
+@options.events_file
+@click.option("--flips", is_flag=True, help="Print the flips in place of the frames.")
+@options.schedule
+@options.forms
+@options.reading
+@options.rules
+@options.config
+def fold(file: BufferedReader, flips: bool, learning: Given, form: str | None, how: Given, flags: Given) -> None:
+    """Fold a file of events with no servers.
+
+    FILE is JSON Lines, a JSON array, CSV, TSV or xlsx, perhaps gzipped; or - for standard input.
+    """
+    import gc
+
+    from normfusion.cli import output
+    from normfusion.cli.event_file import EventFile
+    from normfusion.client.memory import BlockingMemoryClient
+    from normfusion.ingest.intake import Intake
+
+    settings, schedule = options.load(flags), options.recency(learning)
+    if flips and schedule:
+        raise click.UsageError("flips follow the counting schedule, so --flips cannot go with --schedule recency")
+    gc.disable()  # the fold makes many objects and no cycles
+    events, flipped = EventFile(file, how), 0
+    with BlockingMemoryClient(settings) as client:
+        if flips:
+            output.flips_header(form)
+        for found in events.fold_into(client.client.state, Intake(settings, repeatable=True, offline=True)):
+            flipped += len(found)
+            if flips:
+                output.flips(form, found)
+        if schedule:
+            output.frames(
+                form, (each for name in client.populations() for each in client.query(name, schedule=schedule))
+            )
+        elif not flips:
+            output.frames(form, client.client.state.frames())
+    events.finish(f"Folded {output.plural(events.accepted, 'event')}, with {output.plural(flipped, 'flip')}")

@@ -1,0 +1,88 @@
+"""This client has a whole pipeline in memory. `normfusion.testing` and the commands that take a file use it."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from normfusion.backends.memory.source import MemorySource
+from normfusion.backends.memory.state import MemoryState
+from normfusion.client.base import BaseClient
+from normfusion.client.blocking import BlockingClient
+from normfusion.client.encoding import Checked
+from normfusion.client.subscription import Positions, Subscriptions
+from normfusion.errors import Rejection
+from normfusion.results import Flip, Receipt
+from normfusion.settings import Settings
+
+
+class MemoryClient(BaseClient):
+    def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
+        super().__init__(settings or Settings(), **overrides)
+        self.state = MemoryState(self.settings.rules)
+        self._log = _Log()
+        self._sent = 0
+        self._conflicts: dict[int, str] = {}
+
+    async def source(self) -> MemorySource:
+        return MemorySource(self.state)
+
+    def after_fork(self) -> "MemoryClient":
+        self._log.grown, self._subscriptions = asyncio.Event(), Subscriptions()
+        return self
+
+    async def _send(self, events: Checked) -> Receipt:
+        first = self._sent
+        for start, _, admitted in events.pieces:
+            flips, conflicts = self.state.fold(admitted.rows)
+            self._log.flips += flips
+            self._conflicts |= {first + start + each.index: each.error for each in reversed(conflicts)}
+        self._sent += len(events.ids)
+        self._log.grown.set()
+        return Receipt(events.ids, [range(first, self._sent)])
+
+    async def _wait(self, receipt: Receipt) -> list[Rejection]:
+        sent = [offset for some in receipt.offsets for offset in some]
+        return [Rejection(index, self._conflicts[at]) for index, at in enumerate(sent) if at in self._conflicts]
+
+    def _flip_consumer(self, from_beginning: bool, group: str | None) -> "MemoryFlipConsumer":
+        return MemoryFlipConsumer(self._log, from_beginning, group)
+
+
+class BlockingMemoryClient(BlockingClient):
+    """This is a `MemoryClient` for code that is not async."""
+
+    wraps = MemoryClient
+    client: MemoryClient
+
+
+class _Log:
+    def __init__(self) -> None:
+        self.flips: list[Flip] = []
+        self.groups: dict[str, int] = {}
+        self.grown = asyncio.Event()
+
+
+class MemoryFlipConsumer:
+    def __init__(self, log: _Log, from_beginning: bool, group: str | None) -> None:
+        self._log, self._from_beginning, self._group = log, from_beginning, group
+        self._at = 0
+
+    async def open(self, starts: Positions | None) -> Positions:
+        default = 0 if self._from_beginning else len(self._log.flips)
+        self._at = starts[0] if starts else self._log.groups.get(self._group or "", default)
+        return {0: self._at}
+
+    async def read(self, seconds: float) -> list[tuple[int, int, Flip]]:
+        if self._at >= len(self._log.flips):
+            self._log.grown.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._log.grown.wait(), seconds)
+        start, self._at = self._at, len(self._log.flips)
+        return [(0, offset, flip) for offset, flip in enumerate(self._log.flips[start:], start)]
+
+    async def commit(self, done: Positions) -> None:
+        if self._group:
+            self._log.groups[self._group] = done[0]
+
+    async def close(self) -> None:
+        """Do nothing, since there is no connection."""

@@ -1,0 +1,1 @@
+"""These modules hold many testimonies at once, with one array for each field."""

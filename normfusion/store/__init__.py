@@ -1,1 +1,0 @@
-"""Redis: the connection, the keys, and what readers and workers both need of them."""

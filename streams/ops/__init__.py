@@ -1,0 +1,1 @@
+"""These modules show operators how a worker is doing: its health, its metrics and its log."""

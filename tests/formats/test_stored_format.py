@@ -1,0 +1,142 @@
+"""What an earlier version stored still opens, whole. Never rewrite a fixture: a new format gets new ones, by
+
+python -m tests.formats.test_stored_format
+"""
+
+import gzip
+import random
+from pathlib import Path
+
+import msgspec
+import pytest
+import redis
+from confluent_kafka import Producer
+
+from normfusion.events.fields import now_ms
+from normfusion.formats.manifest import FORMAT
+from normfusion.testing import BlockingMemoryClient
+from tests.streams.test_worker import as_stored
+from tests.support.events import T0, Folded, random_events, retraction, said
+from tests.support.pipeline import Pipeline, eventually, json_lines
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+TOPICS = "testimony-by-frame", "norm-changes"
+
+
+def fixture(name):
+    return msgspec.msgpack.decode(gzip.decompress((FIXTURES / f"{name}.msgpack.gz").read_bytes()))
+
+
+def snapshot(pipeline):
+    store = redis.Redis.from_url(pipeline.settings["redis"])
+    read = {b"string": store.get, b"hash": store.hgetall, b"set": store.smembers}
+    read[b"zset"] = lambda key: dict(store.zrange(key, 0, -1, withscores=True))
+    return {
+        "namespace": pipeline.settings["namespace"],
+        "redis": [(key, store.type(key), read[store.type(key)](key)) for key in store.keys(pipeline.prefix + ":*")],
+        "kafka": {
+            name: [(r.partition(), r.key(), r.value(), r.headers()) for r in pipeline.consume(name)] for name in TOPICS
+        },
+    }
+
+
+def restore(pipeline, stored):
+    store = redis.Redis.from_url(pipeline.settings["redis"])
+    write = {b"string": store.set, b"zset": store.zadd, b"set": lambda key, members: store.sadd(key, *members)}
+    write[b"hash"] = lambda key, fields: store.hset(key, mapping=fields)
+    for key, kind, value in stored["redis"]:
+        write[kind](key, value)
+    producer = Producer(pipeline.kafka | {"enable.idempotence": True})
+    for name, records in stored["kafka"].items():
+        pipeline.create_topic(name, 2)
+        for partition, key, value, headers, *timestamp in records:
+            producer.produce(
+                pipeline.topic(name),
+                value,
+                key,
+                partition,
+                headers=[tuple(each) for each in headers or ()],
+                timestamp=sum(timestamp),
+            )
+    assert producer.flush(30) == 0
+
+
+@pytest.mark.parametrize("name", ["format-1-every", "format-1-latest"])
+def test_it_opens_goes_on_and_rebuilds(servers, tmp_path, request, name):
+    stored = fixture(name)
+    rules, events = {"policy": stored["policy"], "doubt_rule": "paper"}, stored["events"]
+    pipeline = Pipeline(*servers, tmp_path, namespace=stored["namespace"], partitions=None)
+    request.addfinalizer(pipeline.close)
+    restore(pipeline, stored)
+    before = Folded(events, **rules)
+    assert pipeline.documents() == as_stored(before)
+    assert Folded(json_lines(pipeline.run("export").stdout), **rules).without_versions() == before.without_versions()
+
+    undone = [
+        retraction(**{k: e[k] for k in ("id", "population", "behavior", "context")})
+        for e in events[::3]
+        if "behavior" in e
+    ]
+    more = events + undone + random_events(random.Random(2), 50, prefix="later")
+    pipeline.start_worker()
+    pipeline.produce(more, partition=0)
+    pipeline.settle()
+    after = Folded(events, more, **rules)
+    assert (pipeline.documents(), len(pipeline.flips()), pipeline.rejections()) == (
+        as_stored(after),
+        len(after.flips),
+        [],
+    )
+    with pipeline.blocking_client() as client:
+        assert eventually(lambda: client.rank("a", "count", 1))[0].count == max(each.count for each in client.list("a"))
+
+    pipeline.redis.delete(*pipeline.redis.keys(pipeline.prefix + ":*"))
+    eventually(lambda: pipeline.documents() == as_stored(after))
+
+
+def test_times_that_intake_now_refuses_replay_unchanged_and_are_capped_in_an_export(servers, tmp_path, request):
+    """In 2207 ann changed her mind, and cy is erased until then. bo was erased with no time, and then spoke again."""
+    stored = fixture("format-1-far-times")
+    pipeline = Pipeline(*servers, tmp_path, namespace=stored["namespace"], partitions=None)
+    request.addfinalizer(pipeline.close)
+    restore(pipeline, stored)
+    documents = pipeline.documents()
+    assert [each["tally"] for each in documents.values()] == [{"optional": 1, "impermissible": 1}]
+    pipeline.redis.delete(*pipeline.redis.keys(pipeline.prefix + ":*"))
+    pipeline.start_worker()  # its group has no offsets, so it also routes the input again
+    pipeline.settle()
+    assert pipeline.documents() == documents
+
+    done = pipeline.run("export")
+    assert "were capped and keep their order: 3 of them" in done.stderr
+    with BlockingMemoryClient() as moved:
+        moved.send(json_lines(done.stdout))
+        assert moved.get("flarps", "wearing shoes").tally == {"optional": 1, "impermissible": 1}
+        moved.send(
+            [
+                said("late", speaker="cy", time=T0),
+                said("new", speaker="cy"),
+                said("fix", speaker="ann", time=now_ms() + 99),
+            ]
+        )
+        assert moved.get("flarps", "wearing shoes").tally == {"optional": 1, "omissible": 2}
+
+
+if __name__ == "__main__":
+    from tempfile import mkdtemp
+
+    from normfusion.local.stack import local_stack
+
+    made = random_events(random.Random(1), 260, behaviors=2, speakers=12, erasures=2)
+    made += [said("long" * 30, context=[], time=T0, discourse="at home")]
+    with local_stack(None, {}) as stack:
+        for each_policy in "every", "latest":
+            fresh = Pipeline(*stack.variables.values(), Path(mkdtemp()), policy=each_policy)
+            fresh.start_worker()
+            for part in made[:10], made[10:-1], made[-1:]:
+                fresh.produce(part, partition=0)
+                fresh.settle()
+            content = msgspec.msgpack.encode(snapshot(fresh) | {"policy": each_policy, "events": made})
+            with (FIXTURES / f"format-{FORMAT}-{each_policy}.msgpack.gz").open("xb") as file:
+                file.write(gzip.compress(content))
+            fresh.close()
