@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 from datetime import UTC, datetime
-from functools import reduce
+from functools import partial, reduce
 from statistics import median
 
 import httpx
@@ -26,6 +26,7 @@ from benchmarks.stand import stand
 from normfusion import Evidence
 from normfusion.local import servers
 from normfusion.local.process import HOST, free_port
+from normfusion.testing import BlockingMemoryClient
 from tests.support.events import T0, encoded, said
 from tests.support.oracle import SETS, WHOLE
 from tests.support.pipeline import NORMFUSION, eventually
@@ -246,6 +247,23 @@ async def one_frame(pipeline, blocking, names):
     )
 
 
+def may(new):
+    """The answer is yes, so that near misses are looked for too. The frames are shared among few or many behaviors."""
+    for size, behaviors in (1000, 10), (100_000, 10_000), (100_000, 10), (100_000, 1):
+        where = [(f"act {n % behaviors}", ["indoors", f"in(room {n // behaviors}, ?x)"]) for n in range(size)]
+        events = [said(n, "impermissible", behavior=behavior, context=each) for n, (behavior, each) in enumerate(where)]
+        events += [said(n, "optional", speaker=n, behavior="act 0") for n in range(12)]
+        with new() as pipeline, pipeline.blocking_client() as real, BlockingMemoryClient() as memory:
+            drain(pipeline, events)
+            memory.send(events)
+            eventually(lambda: real.run(real.run(real.client.source()).first_keys("flarps", "count", 1)), 120)
+            for name, client in ("may", real), ("may in memory", memory):
+                ask = partial(client.may, "act 0", ["indoors", "in(hall, ann)", "at night"], ["team", "flarps"])
+                first, later = seconds(ask), seconds(ask, 100)
+                assert ask()
+                report(name, size=size, behaviors=behaviors, first_ms=1000 * first, ms=1000 * later)
+
+
 def one_large_frame(new):
     for size in 10_000, 1_000_000:
         rng = random.Random(size)
@@ -310,7 +328,7 @@ def fusion(_):
 
 
 if __name__ == "__main__":
-    everything = [pipeline_rates, reading_during_a_backlog, sending, many_frames, one_large_frame, fusion]
+    everything = [pipeline_rates, reading_during_a_backlog, sending, many_frames, may, one_large_frame, fusion]
     with stand() as new_pipeline:
         for part in everything:
             if not sys.argv[1:] or part.__name__ in sys.argv:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from normfusion.events.models import Endorsement, Erasure, Retraction, Testimony
     from normfusion.fusion import Evidence, fuse
     from normfusion.names.keys import frame_key
-    from normfusion.results import Flip, Frame, Receipt, Recency
+    from normfusion.results import Flip, Frame, Permission, Receipt, Recency, RulingChange
     from normfusion.settings import Settings
 
 __all__ = [
@@ -38,11 +38,13 @@ __all__ = [
     "InvalidSettings",
     "NormfusionError",
     "NotFound",
+    "Permission",
     "Receipt",
     "Recency",
     "Rejected",
     "Rejection",
     "Retraction",
+    "RulingChange",
     "Settings",
     "Testimony",
     "Unavailable",

@@ -12,7 +12,7 @@ from normfusion.analysis.ranking import leading
 from normfusion.names.display import printable
 from normfusion.names.keys import split_key
 from normfusion.results import Frame
-from normfusion.theory.statuses import Status
+from normfusion.theory.statuses import RULINGS, Status
 
 _CONSENSUS, _VERDICT = "#0072b2", "#d55e00"  # told apart by any kind of color vision
 
@@ -38,17 +38,17 @@ def _panel(axes: Axes, history: History) -> None:
         axes.plot(counts[-1], history.share, "o", color="black", clip_on=False, label="share who said yes")
     population, behavior, context = split_key(history.frame)
     axes.set_title(
-        f"{_label(behavior, context)}\n{_label(population)}: {history.status}?", fontsize=10, parse_math=False
+        f"{_label(behavior, context)}\n{_label(population)}: {history.headline}", fontsize=10, parse_math=False
     )
-    axes.set(xlabel="testimonies", xlim=(0, max(1, counts[-1])), ylim=(-0.02, 1.02))
+    axes.set(xlabel="testimonies", ylabel=f"{history.status}?", xlim=(0, max(1, counts[-1])), ylim=(-0.02, 1.02))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
 def plot_frames(frames: Sequence[Frame], status: Status | None = None) -> Figure:
-    """Return a row for each frame, with both intervals of one status: by default its own leading one."""
-    figure = Figure((10, 0.6 * len(frames) + 1.5), layout="constrained")
+    """Return a row for each frame, with both intervals of one status: by default its ruling's, or its leading one."""
+    figure = Figure((10, 0.75 * len(frames) + 1.5), layout="constrained")
     axes = figure.add_subplot()
-    statuses = [status or leading(frame) for frame in frames]
+    statuses = [status or (RULINGS[frame.ruling] if frame.ruling else leading(frame)) for frame in frames]
     for shift, name, color, marker in (-0.15, "intervals", _VERDICT, "D"), (0.15, "consensus", _CONSENSUS, "o"):
         bounds = [getattr(frame, name)[each] for frame, each in zip(frames, statuses, strict=True)]
         axes.errorbar(
@@ -58,7 +58,7 @@ def plot_frames(frames: Sequence[Frame], status: Status | None = None) -> Figure
             fmt=marker, color=color, capsize=3, markersize=4, label="verdict" if name == "intervals" else name,
         )  # fmt: skip
     title, names = _what_is_shared(frames)
-    labels = [f"{name}\n{s}? n = {f.count:,}" for name, f, s in zip(names, frames, statuses, strict=True)]
+    labels = [f"{name}\n{f.headline}\n{s}?" for name, f, s in zip(names, frames, statuses, strict=True)]
     axes.set_yticks(range(len(frames)), labels, fontsize=9, parse_math=False)
     axes.set(xlim=(-0.02, 1.02), ylim=(len(frames) - 0.5, -0.5), xlabel="belief to plausibility")
     axes.set_title(title, parse_math=False)

@@ -1,12 +1,13 @@
 """This module holds what the pipeline gives back: frames, flips, rejections and receipts."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from normfusion.errors import InvalidQuestion
+from normfusion.names.headline import headline
 from normfusion.names.keys import split_key
-from normfusion.theory.statuses import Status
+from normfusion.theory.statuses import RULINGS, Ruling, Status
 
 Interval = tuple[float, float]
 
@@ -32,6 +33,12 @@ class Frame(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """These are belief and plausibility: the verdict, which saturates."""
     consensus: dict[Status, Interval]
     """These intervals show how many agree."""
+    ruling: Ruling | None = msgspec.field(default_factory=lambda: None)  # likewise; format 1 has neither
+    """This is what a majority holds, beyond what chance could give. It is the figure to act on."""
+    ruling_version: int = msgspec.field(default_factory=lambda: 0)
+    """This counts the changes of the ruling."""
+    share: float = msgspec.field(default_factory=lambda: 0.0)
+    """Of the weight of those who took a side, this much is for the ruling or, if there is none, for forbidding."""
 
     missing: list[str] | None = None
     """For a set of speakers, these are the ones who have no testimony here."""
@@ -52,10 +59,31 @@ class Frame(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         frame = _FRAMES.decode(document)
         frame.frame = key
         frame.population, frame.behavior, frame.context = split_key(key)
+        frame.share = frame.share_of(RULINGS[frame.ruling or "forbidden"])
         return frame
 
+    def share_of(self, status: Status) -> float:
+        """Return the part that is a yes for this status, of the weight of those who took a side."""
+        bounds = self.consensus
+        pairs = bounds["permissible"][0] + bounds["nonoptional"][0] + bounds["omissible"][0]
+        sided = pairs - bounds["obligatory"][0] - bounds["optional"][0] - bounds["impermissible"][0]  # each is in two
+        return min(1.0, round(bounds[status][0] / sided, 5)) if sided > 0 else 0.0
+
+    @property
+    def voices(self) -> int:
+        """This many of the testimonies that count took a side."""
+        return self.count - self.tally.get("unknown", 0)
+
+    @property
+    def headline(self) -> str:
+        """This is the ruling and its share in plain words, such as "forbidden: 83% of 849"."""
+        if self.enough_evidence is False:
+            return "no ruling: not enough evidence"
+        return headline(self.ruling, self.share, self.voices, self.tally)
+
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
+        fields = msgspec.structs.asdict(self)
+        return {name: value for name, value in fields.items() if value is not None or name == "ruling"}
 
 
 class Flip(msgspec.Struct, gc=False):
@@ -80,6 +108,50 @@ class Flip(msgspec.Struct, gc=False):
 
     def to_dict(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)
+
+
+class RulingChange(msgspec.Struct, gc=False):
+    """A frame's ruling has changed."""
+
+    frame: str
+    population: str
+    behavior: str
+    context: list[str]
+    ruling: Ruling | None
+    previous: Ruling | None
+    share: float
+    """Of the weight of those who took a side, this much is for the ruling or, if there is none, for forbidding."""
+    count: int
+    version: int
+    """This counts the frame's changes of ruling from 1. Order by it."""
+    cause: str
+    """This is the id of the event that caused it."""
+    time: int
+    """This is the cause's own time, in epoch milliseconds."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+
+Change = TypeVar("Change", Flip, RulingChange)
+"""A changelog holds one of these two."""
+
+
+class Permission(msgspec.Struct):
+    """This answers "may I?". It is true only if the answer is yes."""
+
+    answer: Literal["yes", "no", "ask"]
+    required: bool
+    """This tells whether the answer is yes because the behavior is required."""
+    reason: str
+    frames: list[Frame]
+    """These are the frames behind the answer, with their variables bound."""
+
+    def __bool__(self) -> bool:
+        return self.answer == "yes"
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self) | {"frames": [each.to_dict() for each in self.frames]}
 
 
 class Receipt(msgspec.Struct, frozen=True):

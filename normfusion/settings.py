@@ -12,6 +12,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode
 
 from normfusion.errors import InvalidSettings
 from normfusion.events import fields
+from normfusion.guardrails import Entailments, Guardrail
 from normfusion.theory.rules import Rules
 
 PREFIX = "NORMFUSION_"
@@ -19,6 +20,7 @@ DEFAULT_PARTITIONS = 8
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?")
+_ADDING_UP = {"never", "entailments"}
 _RESERVED = {"frame", "frames", "private"}  # as namespaces, their keys would mingle with the default pipeline's
 
 
@@ -47,6 +49,10 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
     """This is for testimony that states none, from a discourse that `reliability` does not list."""
     reliability: Annotated[dict[str, _Share], NoDecode] = Field(default_factory=dict)
     """These are for testimony that states none, by discourse."""
+    never: Annotated[tuple[Guardrail, ...], NoDecode] = ()
+    """`may` answers no to these, whatever any population believes."""
+    entailments: Annotated[Entailments, NoDecode] = ()
+    """In each pair, doing the first is doing the second, so a guardrail against the second covers the first."""
     web_host: str = "127.0.0.1"
     """This is where a worker serves its health."""
     web_port: Annotated[int, Field(ge=0, le=65535)] = 0
@@ -67,15 +73,21 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
     @classmethod
     def load(cls, config: str | Path | None = None, **flags: Any) -> "Settings":
         """Read the file and the environment. `flags` that are not None win over both."""
-        return cls._checked(_from_file(config) | _from_environment(), flags)
+        return cls._checked(_from_file(config), _from_environment(), flags)
 
     def replace(self, **flags: Any) -> "Settings":
         return self._checked({name: getattr(self, name) for name in self.model_fields_set}, flags)
 
     @classmethod
-    def _checked(cls, given: dict[str, Any], flags: dict[str, Any]) -> "Settings":
+    def _checked(cls, *sources: dict[str, Any]) -> "Settings":
+        """Later sources win. Guardrails add up instead, so that giving one never drops another."""
+        given = [{name: value for name, value in source.items() if value is not None} for source in sources]
         try:
-            return cls.model_validate(given | {name: value for name, value in flags.items() if value is not None})
+            merged = {name: value for source in given for name, value in source.items()}
+            for name in merged.keys() & _ADDING_UP:
+                parts = (cls.model_validate({name: source[name]}) for source in given if name in source)
+                merged[name] = tuple(dict.fromkeys(each for part in parts for each in getattr(part, name)))
+            return cls.model_validate(merged)
         except ValidationError as error:
             fault = error.errors()[0]
             cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
@@ -107,7 +119,7 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
             raise ValueError(f"{namespace!r} is reserved")
         return namespace
 
-    @field_validator("reliability", mode="before")
+    @field_validator("reliability", "never", "entailments", mode="before")
     @classmethod
     def _json_table(cls, table: object) -> object:
         return from_json(table) if isinstance(table, str) else table

@@ -20,15 +20,16 @@ async def bootstrap(settings: Settings) -> Manifest:
         await refuse_eviction(store)
         in_redis = await store.manifest()
         log = await admin.ensure(topics.log, settings.partitions or DEFAULT_PARTITIONS)
-        changes = await admin.ensure(topics.changes, len(log))
+        changelogs = {topic.name: await admin.ensure(topic, len(log)) for topic in topics.changelogs}
         await admin.ensure(topics.offsets, 1)
 
-        has_flips = any((await consumer.ends(changes)).values())  # before the log: no flip can precede its manifest
+        # These are read before the log, since no change can precede its manifest.
+        in_use = [name for name, partitions in changelogs.items() if any((await consumer.ends(partitions)).values())]
         if not (await consumer.ends(log[:1]))[log[0]]:
             refuse_other_pipeline(in_redis, None, store)
-            if has_flips:
+            if in_use:
                 raise Halted(
-                    f"{topics.changes.name} holds flips, but {topics.log.name}, which they came from, is empty: "
+                    f"{in_use[0]} holds flips or rulings, but {topics.log.name}, which they came from, is empty: "
                     "restore it, or start again in a new NORMFUSION_NAMESPACE"
                 )
             await _save_beginnings(settings, admin, consumer, await admin.ensure(topics.testimony, len(log)))
@@ -38,9 +39,10 @@ async def bootstrap(settings: Settings) -> Manifest:
         refuse_repartitioning(manifest, topics, log)
         manifest.check(settings)
 
-        if len(changes) < len(log):
-            await admin.grow(topics.changes, len(log))
-        for topic in (topics.log, topics.changes, topics.offsets):
+        for topic in topics.changelogs:
+            if len(changelogs[topic.name]) < len(log):
+                await admin.grow(topic, len(log))
+        for topic in (topics.log, *topics.changelogs, topics.offsets):
             await admin.configure(topic)
         for topic in (topics.testimony, topics.rejected):
             await admin.ensure(topic, len(log))

@@ -1,7 +1,7 @@
-"""This module folds one partition of the log into Redis and publishes its flips, exactly once.
+"""This module folds one partition of the log into Redis and publishes its changes, exactly once.
 
 A *batch* is consecutive blocks. Flips are numbered in the log's order, whatever the batches were: that is their
-*sequence number*.
+*sequence number*. All that is said here of flips holds for changes of ruling too, which have numbers of their own.
 
 1. Drain. Read Redis's position, and publish those flips of its outbox that are not yet published. This is
    done at first, each idle second, and whenever Redis turns out not to be where the last batch left it.
@@ -33,8 +33,11 @@ from normfusion.backends.redis.transaction import PositionConflict
 from normfusion.columns.rows import Rows, integers
 from normfusion.columns.to_events import as_events
 from normfusion.errors import Halted
+from normfusion.events.fields import now_ms
+from normfusion.fold.commands import Upgrade
 from normfusion.fold.entries import Changes, fold_entry
-from normfusion.fold.flips import Flips
+from normfusion.fold.outbox import Outbox
+from normfusion.formats.blocks import block_of
 from normfusion.formats.position import Position
 from streams.bootstrap import refuse_eviction, refuse_other_pipeline
 from streams.dead_letters import reject
@@ -46,6 +49,7 @@ from streams.supervised import SupervisedTask
 
 _IDLE_SECONDS, _CHECK_SECONDS = 1, 2
 _HOLES_FORGIVEN = 2
+_CHANGES = "flips", "changes of ruling"
 
 
 class Partition:
@@ -90,44 +94,56 @@ class Partition:
             self._store, self._number, self._pipeline.manifest, self._pipeline.share, task.report_progress
         )
         await self._check_redis()
-        await self._pipeline.group.commit({self._partition: (await self._state.position()).offset})
+        position = await self._state.position()
+        await self._pipeline.group.commit({self._partition: position.offset})
 
-        changes = TopicPartition(topics.changes.name, self._number)
+        changelogs = [TopicPartition(topic.name, self._number) for topic in topics.changelogs]
         producer = await stack.enter_async_context(
             self._pipeline.seams.producer(settings, transactional_id=f"{topics.group}-{self._number}")
         )
-        self._publisher = Publisher(producer, changes, await last_published(settings, producer, changes))
+        self._publisher = Publisher(
+            producer, changelogs, [await last_published(settings, producer, each) for each in changelogs]
+        )
 
         consumer = await stack.enter_async_context(
             Consumer(settings, fetch_bytes=self._pipeline.share, on_timeout=task.report)
         )
         self._log = LogReader(consumer, self._partition, self._pipeline.share)
-        self._dead_letters = await stack.enter_async_context(Producer(settings))
+        self._plain_producer = await stack.enter_async_context(Producer(settings))
+        await self._ask_for_upgrade(position)
 
     async def _check_redis(self) -> None:
         await refuse_eviction(self._store, self._number)
         refuse_other_pipeline(await self._store.manifest(self._number), self._pipeline.manifest, self._store)
 
+    async def _ask_for_upgrade(self, position: Position) -> None:
+        """A pipeline of format 1 gains rulings at an entry of its log, so that a rebuild gains them at the same one."""
+        if self._state.needs_upgrade(position):
+            await self._plain_producer.send(self._partition, [(None, None, block_of(Upgrade(now_ms())), [])])
+            await self._plain_producer.acknowledged()
+
     async def _drain(self) -> Position | None:
-        """Do step 1. Return None if flips are missing between the last published one and the outbox."""
+        """Do step 1. Return None if changes are missing between the last published one and the outbox."""
         position = await self._state.position()
-        if (unpublished := position.sequence_number - self._publisher.published) > 0:
+        if any(unpublished := self._publisher.unpublished(position.sequence_numbers)):
             outbox = await self._state.outbox(position)
-            if unpublished > len(outbox):
-                self._hole(position.sequence_number - len(outbox))
-                return None
-            await self._publisher.publish(outbox, position.sequence_number)
+            for changelog, changes in enumerate(outbox):
+                if (missing := unpublished[changelog] - len(changes)) > 0:
+                    self._hole(changelog, missing)
+                    return None
+            await self._publisher.publish(outbox, position.sequence_numbers)
         self._holes = 0
         return position
 
-    def _hole(self, last_missing: int) -> None:
-        """Count a gap in the flips, and halt if it stays. Most likely another worker published them."""
+    def _hole(self, changelog: int, missing: int) -> None:
+        """Count a gap in a changelog, and halt if it stays. Most likely another worker published what is missing."""
         self._holes += 1
         if self._holes > _HOLES_FORGIVEN:
+            topic, published = self._publisher.partitions[changelog].topic, self._publisher.published[changelog]
             raise Halted(
-                f"partition {self._number} of {self._pipeline.topics.changes.name} has lost its flips "
-                f"{self._publisher.published + 1} to {last_missing}: delete this pipeline's keys in Redis, "
-                "and the workers will rebuild them and publish those flips again"
+                f"partition {self._number} of {topic} has lost its {_CHANGES[changelog]} {published + 1} to "
+                f"{published + missing}: delete this pipeline's keys in Redis, "
+                "and the workers will rebuild them and publish those again"
             )
 
     async def _fold_and_publish(self, position: Position, task: SupervisedTask) -> Position:
@@ -135,9 +151,9 @@ class Partition:
         async with task.busy:
             async with task.turn(self._pipeline.turns):
                 started, blocks = time.monotonic(), self._log.take_batch(position)
-                reached, flips = await self._fold(position, blocks)
+                reached, outbox = await self._fold(position, blocks)
                 blocks.entry = None  # its memory belongs to the turn
-            await self._publisher.publish(flips, reached.sequence_number)
+            await self._publisher.publish(outbox, reached.sequence_numbers)
 
         self._pipeline.group.commit_soon({self._partition: reached.offset})  # only so that lag tools work
         metrics.BATCH_SECONDS.observe(time.monotonic() - started)
@@ -145,18 +161,22 @@ class Partition:
             metrics.DELAY_SECONDS.observe(max(0, time.time() - blocks.since / 1000))
         return reached
 
-    async def _fold(self, position: Position, blocks: Blocks) -> tuple[Position, Flips]:
+    async def _fold(self, position: Position, blocks: Blocks) -> tuple[Position, Outbox]:
         """Do steps 2 to 5."""
         self._state.begin(position)
         entry, manifest = blocks.entry, self._pipeline.manifest
-        changes = await fold_entry(entry, manifest, self._state) if entry else Changes()
+        if isinstance(entry, Upgrade) and not self._state.has_rulings:
+            return await self._state.upgrade(entry, blocks.end, blocks.checksum)
+        changes = (
+            Changes() if not entry or isinstance(entry, Upgrade) else await fold_entry(entry, manifest, self._state)
+        )
         if isinstance(entry, Rows):
             if changes.conflicts:
                 rows, errors = zip(*changes.conflicts, strict=True)
                 await self._reject(entry.take(integers(rows)), errors)
             metrics.NEW_ROWS.inc(new_rows := len(changes.frames.new_rows) if changes.frames else 0)
             metrics.REPEATS.inc(len(entry) - new_rows)
-        return await self._state.commit(blocks.end, blocks.checksum, changes), changes.flips
+        return await self._state.commit(blocks.end, blocks.checksum, changes), changes.outbox
 
     async def _reject(self, rows: Rows, errors: Sequence[str]) -> None:
         topics = self._pipeline.topics
@@ -167,5 +187,5 @@ class Partition:
             )
             for partition, offset, event, error in zip(*columns, strict=True)
         )
-        await reject(self._dead_letters, topics, self._number, rejections)
-        await self._dead_letters.acknowledged()
+        await reject(self._plain_producer, topics, self._number, rejections)
+        await self._plain_producer.acknowledged()

@@ -1,51 +1,62 @@
-"""A publisher writes one partition's flips to the same partition of `norm-changes`, each exactly once.
+"""A publisher writes one partition's changes to the same partition of each changelog, each exactly once.
 
-Every flip carries its sequence number in a header, so the last committed flip tells how far publishing has come. That
-may be any flip, since `published_serial` can commit a transaction that was cut short.
+Every change carries its sequence number in a header, so a changelog's last committed record tells how far publishing
+has come. That may be any record, since `last_published` can commit a transaction that was cut short.
 """
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
+from typing import Any
 
 import msgspec
 from aiokafka import TopicPartition
 
 from normfusion.backends.kafka.consumer import Consumer
 from normfusion.backends.kafka.producer import Producer
-from normfusion.fold.flips import Flips
+from normfusion.fold.outbox import ChangeColumns, Outbox
 from normfusion.internals.kafka_clients import Outgoing
-from normfusion.results import Flip
 from normfusion.settings import Settings
 from streams.ops import metrics
 
 SEQUENCE_NUMBER = "serial"
 
+_METRICS = metrics.FLIPS, metrics.RULINGS
+
 
 class Publisher:
-    def __init__(self, producer: Producer, partition: TopicPartition, published: int) -> None:
-        self._producer, self._partition = producer, partition
+    """Each of its lists has an item for each changelog, in the order of `Outbox`."""
+
+    def __init__(self, producer: Producer, partitions: list[TopicPartition], published: list[int]) -> None:
+        self._producer, self.partitions = producer, partitions
         self.published = published
-        """This is the sequence number of the last committed flip."""
+        """These are the sequence numbers of the last committed changes."""
 
-    async def publish(self, flips: Flips, last_number: int) -> None:
-        """Send those above the published sequence number, in one transaction. The first of them must follow it."""
-        if (fresh := last_number - self.published) <= 0:
+    def unpublished(self, last_numbers: Sequence[int]) -> list[int]:
+        """Count the changes up to these sequence numbers that are not yet committed."""
+        return [max(0, last - published) for last, published in zip(last_numbers, self.published, strict=True)]
+
+    async def publish(self, outbox: Outbox, last_numbers: Sequence[int]) -> None:
+        """Send what is unpublished of an outbox that ends at these numbers, in one transaction."""
+        if not any(counts := self.unpublished(last_numbers)):
             return
-        records = chain.from_iterable(_records(flips.parts(len(flips) - fresh), self.published + 1))
         async with self._producer.transaction():
-            await self._producer.send(self._partition, records)
-        self.published = last_number
-        metrics.FLIPS.inc(fresh)
+            for partition, changes, count, published in zip(
+                self.partitions, outbox, counts, self.published, strict=True
+            ):
+                await self._producer.send(partition, chain.from_iterable(_records(changes, count, published + 1)))
+        self.published = list(map(max, last_numbers, self.published))
+        for metric, count in zip(_METRICS, counts, strict=True):
+            metric.inc(count)
 
 
-def _records(parts: Iterable[list[Flip]], sequence_number: int) -> Iterator[Iterable[Outgoing]]:
+def _records(changes: ChangeColumns[Any], count: int, number: int) -> Iterator[Iterable[Outgoing]]:
+    """Yield the records of the last `count` changes, a few at a time, numbered from `number`."""
     encode = msgspec.json.Encoder().encode
-    for part in parts:
-        keys = [f"{flip.frame}|{flip.status}".encode() for flip in part]
-        headers = [[(SEQUENCE_NUMBER, b"%d" % each)] for each in range(sequence_number, sequence_number + len(part))]
-        yield zip(repeat(time.time_ns() // 1_000_000), keys, map(encode, part), headers)
-        sequence_number += len(part)
+    for part in changes.parts(len(changes) - count):
+        headers = [[(SEQUENCE_NUMBER, b"%d" % each)] for each in range(number, number + len(part))]
+        yield zip(repeat(time.time_ns() // 1_000_000), changes.keys(part), map(encode, part), headers)
+        number += len(part)
 
 
 async def last_published(settings: Settings, producer: Producer, partition: TopicPartition) -> int:
@@ -55,7 +66,7 @@ async def last_published(settings: Settings, producer: Producer, partition: Topi
     async with Consumer(settings, fetch_max_wait_ms=10) as consumer:
         if (await consumer.ends([partition]))[partition] < end:
             # The fence has ended the last transaction, yet it is open here: a broker that crashed has lost its marker.
-            # It holds the next flips in order, so committing it is right whichever way it had ended.
+            # It holds the next changes in order, so committing it is right whichever way it had ended.
             await producer.write_commit_marker(partition)
         window = 16
         while end > first:

@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -15,6 +16,7 @@ from normfusion.cli import main
 from normfusion.files.mapping import Mapping
 from normfusion.local import programs
 from normfusion.local.stack import local_stack
+from tests.support.pipeline import run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -37,12 +39,18 @@ def test_every_block_runs(tmp_path):
             if language == "python":
                 assert done.stdout.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
             elif "redis-cli" in code:
-                assert done.stdout.startswith('{"count":2')
+                assert done.stdout.startswith('{"count":34')
 
 
-def test_the_mapping_is_valid():
-    ((_, text),) = blocks("toml")
-    assert Mapping.model_validate(tomllib.loads(text)).questions
+def test_the_guardrails_and_the_mapping_are_valid():
+    guardrails, mapping = (tomllib.loads(text) for _, text in blocks("toml"))
+    assert len(Settings(**guardrails).never) == 2
+    assert Mapping.model_validate(mapping).questions
+
+
+def test_the_readme_opens_with_what_the_command_prints():
+    command, *printed = blocks("text")[0][1].splitlines()
+    assert run(*shlex.split(command)[2:], "--file", ROOT / "examples/train.csv").stdout.splitlines() == printed
 
 
 def test_every_command_and_setting_is_documented():
@@ -62,7 +70,7 @@ def test_the_papers_page_names_functions_that_exist():
 def test_links_lead_somewhere(page):
     for target, _, anchor in (each.partition("#") for each in re.findall(r"\]\(([^)]+)\)", page.read_text())):
         assert (path := page.parent / (target or page.name)).exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower().replace("?", "")
 
 
 def test_the_architecture_names_files_that_exist():

@@ -15,3 +15,4 @@ def test_every_population_is_named():
     assert [label.get_text().split("\n")[0] for label in one_norm.get_yticklabels()] == POPULATIONS
     assert mixed.get_yticklabels()[-1].get_text().startswith("east\nsinging")
     assert all(name in panel.get_title() for name, panel in zip(POPULATIONS, panels, strict=True))
+    assert all("no ruling: only 1 voice" in each.get_text() for each in one_norm.get_yticklabels())

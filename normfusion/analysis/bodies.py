@@ -6,14 +6,16 @@ from itertools import pairwise
 import numpy as np
 
 from normfusion.columns.claims import RETRACTION
-from normfusion.columns.rows import Rows, integers
+from normfusion.columns.rows import Rows
 from normfusion.fold.documents import documents, rounded
 from normfusion.fold.latest import in_time_order, latest_of_each
+from normfusion.fold.states import BELIEVED, EVIDENCE, HOLDING, RULING_VERSION, VERSION, unpack_states
 from normfusion.fold.sums import believed_bits
 from normfusion.results import Frame, Recency
 from normfusion.theory.evidence import is_testimony, total, weigh
 from normfusion.theory.recency import recency
 from normfusion.theory.rules import Rules
+from normfusion.theory.ruling import majorities
 from normfusion.theory.statuses import STATUSES
 
 
@@ -60,11 +62,12 @@ def by_frame(body: Rows, keys: Sequence[str]) -> list[Rows]:
 
 
 def fused_again(frames: Sequence[Frame], bodies: Sequence[Rows], rules: Rules) -> list[Frame]:
-    """These frames, fused again from just these bodies. `version` stays that of the whole frame."""
-    evidence = np.hstack([total(body.claim, rules) for body in bodies])
-    written = documents(
-        evidence, believed_bits(evidence, rules).astype(np.int64), integers(each.version for each in frames)
-    )
+    """Return these frames, fused again from just these bodies and judged once. The versions stay the whole frame's."""
+    states = unpack_states([None] * len(frames))
+    states[EVIDENCE] = evidence = np.hstack([total(body.claim, rules) for body in bodies])
+    states[BELIEVED], states[HOLDING] = believed_bits(evidence, rules), majorities(evidence, rules.significance)[0]
+    states[VERSION], states[RULING_VERSION] = [each.version for each in frames], [f.ruling_version for f in frames]
+    written = documents(states)
     return [Frame.from_document(frame.frame, document) for frame, document in zip(frames, written, strict=True)]
 
 
@@ -80,4 +83,5 @@ def mark_missing(frames: Sequence[Frame], bodies: Sequence[Rows], speakers: Sequ
         frame.missing = [speaker for speaker in speakers if speaker not in testified]
         if require_all:
             frame.enough_evidence = not frame.missing
-            frame.believed = [] if frame.missing else frame.believed
+            if frame.missing:
+                frame.believed, frame.ruling, frame.share = [], None, frame.share_of("impermissible")

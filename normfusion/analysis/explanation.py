@@ -13,8 +13,9 @@ from normfusion.columns.claims import ERASURE
 from normfusion.columns.rows import Rows
 from normfusion.columns.texts import encoded, text
 from normfusion.columns.to_events import as_events
-from normfusion.fold.flips import Flips
-from normfusion.fold.sums import Steps, add_up, unpack_states
+from normfusion.fold.outbox import Flips
+from normfusion.fold.states import unpack_states
+from normfusion.fold.sums import Steps, add_up
 from normfusion.results import Flip, Frame, Interval
 from normfusion.theory.calculus import derive
 from normfusion.theory.evidence import CLAIM, Integers, is_testimony, total, weigh
@@ -122,5 +123,7 @@ def _replay(ledger: Rows, rules: Rules, fold: Fold) -> Fold:
     """Return a fold for the ledger. It has no repeats, so where nothing is withdrawn each row simply adds."""
     if rules.policy == "every" and is_testimony(ledger.claim).all():
         state = unpack_states([None])
-        return lambda rows: add_up(Steps(rows, np.arange(len(rows)), weigh(rows.claim, rules)), state, rules)
+        return lambda rows: (
+            add_up(Steps(rows, np.arange(len(rows)), weigh(rows.claim, rules)), state, rules, with_rulings=False).flips
+        )
     return fold

@@ -5,7 +5,7 @@ import numpy as np
 
 from normfusion.columns.rows import Rows
 from normfusion.fold.documents import rounded
-from normfusion.results import Interval, Recency
+from normfusion.results import Frame, Interval, Recency
 from normfusion.theory.consensus import consensus
 from normfusion.theory.evidence import Floats, weigh
 from normfusion.theory.recency import trajectory
@@ -28,9 +28,11 @@ class History(msgspec.Struct):
     consensus: list[Interval]
     share: float | None
     """This is the share of yes for this status, among the testimonies that named a status."""
+    headline: str
+    """This is the frame's ruling now, in plain words."""
 
 
-def history(key: str, body: Rows, rules: Rules, status: Status, schedule: Recency | None) -> History:
+def history(frame: Frame, body: Rows, rules: Rules, status: Status, schedule: Recency | None) -> History:
     testimonies, row = weigh(body.claim, rules), STATUSES.index(status)
     counts = np.unique(np.linspace(1, len(body), min(len(body), _MOST_POINTS)).astype(np.int64))
     evidence = testimonies.cumsum(axis=1)[:, counts - 1]
@@ -44,4 +46,6 @@ def history(key: str, body: Rows, rules: Rules, status: Status, schedule: Recenc
         return [(0.0, 1.0), *zip(rounded(low[row]).tolist(), rounded(high[row]).tolist(), strict=True)]
 
     verdict = band(*intervals(fused_mass(evidence)))
-    return History(key, status, rules.threshold, [0, *counts.tolist()], verdict, band(*agreed), share)
+    return History(
+        frame.frame, status, rules.threshold, [0, *counts.tolist()], verdict, band(*agreed), share, frame.headline
+    )

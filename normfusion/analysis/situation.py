@@ -6,6 +6,7 @@ A variable takes one value in all of a frame's conditions and in its behavior.
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import copy
 
 import msgspec
 
@@ -34,7 +35,14 @@ class Situation:
         if (longest := max(map(len, facts), default=0)) > MAX_NAME:
             raise InvalidQuestion(f"a fact has {longest:,} characters; the limit is {MAX_NAME:,}")
         self.facts = frozenset(map(canonical, facts))
-        self._index, self._asked = Facts(self.facts), None if behavior is None else canonical(behavior)
+        self.index, self._asked = Facts(self.facts), None if behavior is None else canonical(behavior)
+
+    def supposing(self, more: Iterable[str]) -> "Situation":
+        """Return this situation with more facts, which are canonical and count toward no limit."""
+        other = copy(self)
+        other.facts = self.facts.union(more)
+        other.index = Facts(other.facts)
+        return other
 
     def may_activate(self, keys: Iterable[str]) -> list[str]:
         """Pick the frame keys of which each condition, taken alone, fits some fact."""
@@ -42,7 +50,7 @@ class Situation:
         return [
             key
             for key, behavior, conditions in named
-            if self._given(behavior) is not None and all(map(self._index.matches, conditions))
+            if self._given(behavior) is not None and all(map(self.index.matches, conditions))
         ]
 
     def instances(self, frames: Sequence[Frame]) -> list[Frame]:
@@ -64,7 +72,7 @@ class Situation:
         total, limit = 0, MAX_WAYS
         for frame in frames:
             try:
-                found.append(ways := self._index.ways(frame.context, self._given(frame.behavior) or {}, limit))
+                found.append(ways := self.index.ways(frame.context, self._given(frame.behavior) or {}, limit))
             except TooManyWays:
                 found.append(None)
                 continue

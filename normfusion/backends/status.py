@@ -30,7 +30,7 @@ async def redis_status(settings: Settings) -> dict[str, Any]:
                 "populations": len(await RedisSource(store).populations()),
                 "frames": sum(each.frames for each in positions),
                 "testimonies": sum(each.testimonies for each in positions),
-                "flips": sum(each.sequence_number for each in positions),
+                "flips": sum(each.last_flip for each in positions),
             },
         }
 

@@ -13,7 +13,7 @@ from normfusion.names.display import printable
 
 _SECTIONS = {
     "Running": ["demo", "dev", "worker", "serve", "init", "send", "fold"],
-    "Asking": ["query", "watch", "explain", "compare", "plot"],
+    "Asking": ["may", "query", "watch", "explain", "compare", "plot"],
     "Operating": ["status", "rejected", "erase", "export", "completion"],
     "From the papers": ["audit", "norms", "stats", "reliability"],
 }

@@ -15,7 +15,7 @@ from normfusion.files.lines import Lines
 from normfusion.files.mapping import Mapping
 from normfusion.files.opening import DataFile
 from normfusion.files.read_ahead import read_ahead
-from normfusion.fold.flips import Flips
+from normfusion.fold.outbox import Outbox
 from normfusion.ingest.intake import Admitted, Intake
 
 Piece = tuple[Lines, Admitted]
@@ -46,15 +46,15 @@ class EventFile:
     def admit(self, intake: Intake) -> Iterator[Piece]:
         return self._counted(self._pieces(intake))
 
-    def fold_into(self, memory: MemoryState, intake: Intake) -> Iterator[Flips]:
+    def fold_into(self, memory: MemoryState, intake: Intake) -> Iterator[Outbox]:
         pieces = self._pieces(intake)
         if self._in_parallel and not self._is_table:
             pieces = read_ahead((replace(lines, records=[]), admitted) for lines, admitted in pieces)
         for lines, admitted in self._counted(pieces):
-            flips, conflicts = memory.fold(admitted.rows)
+            outbox, conflicts = memory.fold(admitted.rows)
             errors = {each.index: each.error for each in conflicts}
             self.reject_accepted([(lines.numbers[index], error) for index, error in errors.items()])
-            yield flips
+            yield outbox
 
     def _pieces(self, intake: Intake) -> Iterator[Piece]:
         batches = self._file.events()

@@ -49,6 +49,7 @@ rules = _settings(
         type=click.Choice(["floor", "paper"]),
         help="Under paper, only a reliability of 1 is doubted. [default: floor]",
     ),
+    significance=click.option("--significance", type=float, help="How often chance may give a ruling. [default: 0.05]"),
     quorum=click.option("--quorum", type=int, help="Nothing is true of a frame with fewer testimonies. [default: 1]"),
 )
 _addresses = _settings(

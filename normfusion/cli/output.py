@@ -13,7 +13,7 @@ from normfusion.cli import spreadsheet
 from normfusion.events.fields import EPOCH
 from normfusion.names.display import printable
 from normfusion.names.keys import split_key
-from normfusion.results import Flip, Frame, Interval
+from normfusion.results import Flip, Frame, Interval, RulingChange
 from normfusion.theory.statuses import STATUSES
 
 _WIDEST = 48  # a longer cell is shown whole, and pushes along the rest of its own row only
@@ -81,7 +81,7 @@ def frames(form: str | None, found: Iterable[Frame]) -> None:
 def _summary(frame: Frame) -> dict[str, object]:
     status = leading(frame)
     cells: dict[str, object] = {"population": frame.population, "behavior": frame.behavior}
-    cells |= {"context": conditions(frame.context), "verdict": verdict(frame)}
+    cells |= {"context": conditions(frame.context), "ruling": frame.headline, "verdict": verdict(frame)}
     cells |= {"belief": interval(frame.intervals[status]), "consensus": interval(frame.consensus[status])}
     if frame.standing:
         cells |= {"standing": frame.standing}
@@ -116,7 +116,8 @@ def say(line: str = "", *, bold: bool = False) -> None:
 
 
 def frame_details(frame: Frame) -> None:
-    say(f"{title(frame)}: {plural(frame.count, 'testimony', 'testimonies')}", bold=True)
+    say(f"{title(frame)}: {frame.headline}", bold=True)
+    say(f"The verdict on {plural(frame.count, 'testimony', 'testimonies')}: {verdict(frame)}")
     if frame.missing:
         say(f"{'not enough evidence; ' * (frame.enough_evidence is False)}has not testified: {some_of(frame.missing)}")
     rows: list[list[object]] = [
@@ -137,26 +138,36 @@ def moment(epoch_ms: int) -> str:
     return f"{EPOCH + timedelta(milliseconds=epoch_ms):%Y-%m-%d %H:%M:%S}"
 
 
-def title(of: Frame | Flip) -> str:
+def title(of: Frame | Flip | RulingChange) -> str:
     return f"{of.population} / {of.behavior}" + (f" / {', '.join(of.context)}" if of.context else "")
 
 
-def flips_header(form: str | None = None) -> None:
+def changes_header(form: str | None, kind: type) -> None:
+    """Print the header for flips, or for changes of ruling."""
     if form == "csv":
-        spreadsheet.write_csv([spreadsheet.FLIP_HEADER])
+        spreadsheet.write_csv([spreadsheet.change_header(kind)])
     elif not form:
-        click.secho(f"{'time (UTC)':19}  {'flip':23}  {'belief':12}  {'consensus':12}  {'count':>7}  frame", bold=True)
+        own = f"{'flip':23}  {'belief':12}  {'consensus':12}" if kind is Flip else f"{'ruling':23}  {'was':12}  share"
+        click.secho(f"{'time (UTC)':19}  {own}  {'count':>7}  frame", bold=True)
 
 
-def flips(form: str | None, found: Iterable[Flip]) -> None:
-    {"json": json_lines, "csv": spreadsheet.flips_csv, None: _flip_rows}[form](found)
+def changes(form: str | None, found: Iterable[Flip | RulingChange]) -> None:
+    {"json": json_lines, "csv": spreadsheet.changes_csv, None: _change_rows}[form](found)
 
 
-def _flip_rows(flips: Iterable[Flip]) -> None:
-    """Print flips in columns of fixed width, since they are printed as they come."""
-    for flip in flips:
-        change = click.style(
-            f"{'now' if flip.truth else 'no longer'} {flip.status}".ljust(23), "green" if flip.truth else "red"
-        )
-        bounds = f"{interval((flip.belief, flip.plausibility))}  {interval(flip.consensus)}"
-        click.echo(f"{moment(flip.time)}  {change}  {bounds}  {flip.count:7,}  {printable(title(flip))}")
+def _change_rows(found: Iterable[Flip | RulingChange]) -> None:
+    """Print changes in columns of fixed width, since they are printed as they come."""
+    for change in found:
+        cells = _flip_cells(change) if isinstance(change, Flip) else _ruling_cells(change)
+        click.echo(f"{moment(change.time)}  {cells}  {change.count:7,}  {printable(title(change))}")
+
+
+def _flip_cells(flip: Flip) -> str:
+    words = f"{'now' if flip.truth else 'no longer'} {flip.status}"
+    bounds = f"{interval((flip.belief, flip.plausibility))}  {interval(flip.consensus)}"
+    return f"{click.style(words.ljust(23), 'green' if flip.truth else 'red')}  {bounds}"
+
+
+def _ruling_cells(change: RulingChange) -> str:
+    words, share = (f"now {change.ruling}", f"{change.share:.0%}") if change.ruling else ("no ruling", "")
+    return f"{click.style(words.ljust(23), bold=True)}  {change.previous or '-':12}  {share:>5}"

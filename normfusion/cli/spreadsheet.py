@@ -3,18 +3,15 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import click
 
-from normfusion.results import Flip, Frame
+from normfusion.results import Flip, Frame, RulingChange
 from normfusion.theory.statuses import MASKS, STATUSES
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _EXTRAS = ["missing", "enough_evidence", "bindings", "conflicts", "error", "disagreement", "uncertainty", "standing"]
-
-FLIP_HEADER = [
-    name for each in Flip.__struct_fields__ for name in (["alpha", "beta"] if each == "consensus" else [each])
-]
 
 
 def write_csv(rows: Iterable[Sequence[object]]) -> None:
@@ -41,13 +38,18 @@ def frames_csv(frames: Sequence[Frame]) -> None:
         [getattr(frame, name) for name in names]
         + [frame.tally.get(status, 0) for status in MASKS]
         + [figure for status in STATUSES for figure in (*frame.intervals[status], *frame.consensus[status])]
+        + [frame.ruling, frame.share, frame.ruling_version]
         for frame in frames
     )
-    write_csv([[*names, *(f"said {status}" for status in MASKS), *figures], *rows])
+    write_csv([[*names, *(f"said {status}" for status in MASKS), *figures, "ruling", "share", "ruling_version"], *rows])
 
 
-def flips_csv(flips: Iterable[Flip]) -> None:
+def change_header(kind: Any) -> list[str]:
+    return [name for each in kind.__struct_fields__ for name in (["alpha", "beta"] if each == "consensus" else [each])]
+
+
+def changes_csv(changes: Iterable[Flip | RulingChange]) -> None:
     write_csv(
-        [each for name, value in flip.to_dict().items() for each in (value if name == "consensus" else [value])]
-        for flip in flips
+        [each for name, value in change.to_dict().items() for each in (value if name == "consensus" else [value])]
+        for change in changes
     )

@@ -5,70 +5,68 @@ from itertools import islice
 import click
 
 from normfusion.cli import output
-from normfusion.client.blocking import BlockingClient, BlockingSubscription
-from normfusion.events.models import Event, Retraction, Testimony
+from normfusion.client.blocking import BlockingClient
+from normfusion.events import Event, Testimony
+from normfusion.results import RulingChange
+
+_CALLS, _TRAIN, _QUIET = "taking calls", "on the train", "in the quiet car"
 
 
-def _shoes(speaker: str, status: str, reliability: float) -> Testimony:
-    where = {"population": "Flarps", "behavior": "wearing shoes", "context": "in public"}
-    return Testimony(id=speaker, speaker=speaker, status=status, reliability=reliability, **where)
-
-
-def _calls(month: str, status: str, commuters: range) -> list[Event]:
-    where = {"population": "commuters", "behavior": "taking calls", "context": "on the train"}
+def _say(tag: str, status: str, commuters: range, *context: str) -> list[Event]:
     return [
-        Testimony(id=f"{month}-{number}", speaker=f"commuter {number}", status=status, reliability=0.6, **where)
-        for number in commuters
+        Testimony(
+            id=f"{tag}-{n}",
+            speaker=f"commuter {n}",
+            population="commuters",
+            behavior=_CALLS,
+            context=context,
+            status=status,
+        )
+        for n in commuters
     ]
 
 
-CHAPTERS: list[tuple[str, list[Event]]] = [
+CHAPTERS: list[tuple[str, list[Event], list[str]]] = [
+    ("Three commuters say that it is fine.", _say("march", "allowed", range(3), _TRAIN), [_TRAIN]),
     (
-        "On the island of the Flarps, Mary whispers that you need not wear shoes in public. We trust her at 0.9.",
-        [_shoes("mary", "omissible", 0.9)],
+        "Twenty-seven more agree, and four do not.",
+        _say("march", "allowed", range(3, 30), _TRAIN) + _say("march", "forbidden", range(30, 34), _TRAIN),
+        [_TRAIN],
     ),
     (
-        "Demarcus, just scolded by his boss, yells that you must. We trust that at 0.3.",
-        [_shoes("demarcus", "obligatory", 0.3)],
+        "One of the four says so fifty times more. Each speaker counts once.",
+        [event for turn in range(50) for event in _say(f"again {turn}", "forbidden", range(30, 31), _TRAIN)],
+        [_TRAIN],
     ),
     (
-        "Elsewhere, in March, eight commuters say that it is fine to take calls on the train.",
-        _calls("march", "permitted", range(8)),
-    ),
-    ("The app sends all eight again by mistake.", _calls("march", "permitted", range(8))),
-    (
-        "By June the trains are crowded, and ten others say that it is forbidden.",
-        _calls("june", "forbidden", range(8, 18)),
+        "Twelve say that the quiet car is another matter.",
+        _say("quiet", "forbidden", range(12), _TRAIN, _QUIET),
+        [_TRAIN, _QUIET],
     ),
     (
-        "Two of the March answers are withdrawn.",
-        [
-            Retraction(id=f"march-{n}", population="commuters", behavior="taking calls", context="on the train")
-            for n in (0, 1)
-        ],
+        "By June the trains are crowded, and twenty-six change their minds.",
+        _say("june", "forbidden", range(26), _TRAIN),
+        [_TRAIN],
     ),
 ]
+"""Each chapter has its words, its events, and the situation that is then asked about."""
 
 
 def tell(client: BlockingClient) -> None:
-    with client.subscribe() as flips:
+    click.secho("\nMay I take calls on the train?", bold=True)
+    with client.rulings() as changes:
         seen = 0
-        for words, events in CHAPTERS:
+        for words, events, facts in CHAPTERS:
             click.echo(f"\n{words}")
             client.send(events, wait=True)
-            frames = [frame for population in client.populations() for frame in client.list(population)]
-            published = sum(frame.version for frame in frames)
-            _show(flips, published - seen)
-            seen = published
+            frames = client.list("commuters")
+            if new := sum(frame.ruling_version for frame in frames) - seen:
+                output.changes_header(None, RulingChange)
+                output.changes(None, islice(changes, new))
+                seen += new
+            found = client.may(_CALLS, facts, ["commuters"])
+            click.echo(f"May I, {facts[-1]}? {click.style(found.answer.capitalize() + '.', bold=True)} {found.reason}")
 
     click.echo("\nWhat Redis holds now:\n")
     output.frames(None, frames)
-    click.echo("\nBelief is Dempster's verdict, which a modest majority drives near 1. Consensus shows how many agree.")
-
-
-def _show(flips: BlockingSubscription, count: int) -> None:
-    if count:
-        output.flips_header()
-        output.flips(None, islice(flips, count))
-    else:
-        click.secho("Nothing flips.", dim=True)
+    click.echo("\nAct on the ruling. The verdict weighs speakers as witnesses, so even one or two can make it true.")

@@ -1,15 +1,26 @@
 """This module holds what the real client and the one in memory have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from asyncio import to_thread
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
-from normfusion.client.questions import Questions
-from normfusion.client.subscription import FlipConsumer, Names, Subscription, Subscriptions, flip_filter
-from normfusion.errors import InvalidQuestion, Rejected, Rejection, Unavailable
-from normfusion.results import Erased, Receipt
+from normfusion.analysis.permission import MayI
+from normfusion.client.questions import Questions, listed
+from normfusion.client.subscription import (
+    ChangelogConsumer,
+    Names,
+    Subscription,
+    Subscriptions,
+    change_filter,
+    ruling_filter,
+    status_filter,
+)
+from normfusion.errors import Halted, InvalidQuestion, Rejected, Rejection, Unavailable
+from normfusion.guardrails import Guardrail
+from normfusion.results import Change, Erased, Flip, Permission, Receipt, RulingChange
 from normfusion.settings import Settings
 
 if TYPE_CHECKING:
@@ -79,6 +90,34 @@ class BaseClient(Questions):
         await self.send({"type": "erasure", "speaker": speaker, "time": time}, wait=True)
         return Erased(max(0, await source.erased_count(digest) - earlier), earlier)
 
+    async def may(
+        self,
+        behavior: str,
+        facts: str | Iterable[str] = (),
+        populations: str | Iterable[str] = (),
+        *,
+        never: Iterable[Mapping[str, Any] | Guardrail] = (),
+        entailments: Iterable[str | tuple[str, str]] = (),
+    ) -> Permission:
+        """Answer yes, no or ask: may one do this, given these facts? The first population with a ruling decides.
+
+        Guardrails come first. `never` and `entailments` add to those of the settings, for this question alone.
+        """
+        given = {"never": [*never], "entailments": [*entailments]}
+        settings = self.settings.replace(**given) if any(given.values()) else self.settings
+        question = await to_thread(
+            MayI, behavior, listed(facts), listed(populations), settings.never, settings.entailments
+        )
+        try:
+            source = await self.source()
+            keys = await source.behavior_keys(question.tokens, question.facts)
+            frames = await source.frames(await to_thread(question.relevant, keys))
+        except (Unavailable, Halted):
+            if not question.breach:  # a guardrail needs no crowd
+                raise
+            frames = []
+        return await to_thread(question.answer, frames)
+
     async def check_ready_to_wait(self) -> None:
         """Raise, before anything is sent, if waiting for it would fail."""
 
@@ -98,16 +137,42 @@ class BaseClient(Questions):
         from_beginning: bool = False,
         group: str | None = None,
         after: str | None = None,
-    ) -> Subscription:
+    ) -> Subscription[Flip]:
         """Follow flips from now, from the beginning, or `after` an earlier subscription's `cursor`.
 
         A `group` resumes where it stopped, and its members share the flips.
         Any one of several populations, behaviors or statuses matches. `context` picks exactly those conditions.
         """
+        wanted = change_filter(population, behavior, context, status_filter(status))
+        return self._subscription(Flip, wanted, from_beginning, group, after)
+
+    def rulings(
+        self,
+        population: Names = None,
+        behavior: Names = None,
+        context: Names = None,
+        ruling: Names = None,
+        *,
+        from_beginning: bool = False,
+        group: str | None = None,
+        after: str | None = None,
+    ) -> Subscription[RulingChange]:
+        """Follow changes of ruling, as `subscribe` follows flips. `ruling` picks the changes to it and from it."""
+        wanted = change_filter(population, behavior, context, ruling_filter(ruling))
+        return self._subscription(RulingChange, wanted, from_beginning, group, after)
+
+    def _subscription(
+        self,
+        kind: type[Change],
+        wanted: Callable[[Change], bool] | None,
+        from_beginning: bool,
+        group: str | None,
+        after: str | None,
+    ) -> Subscription[Change]:
         if group and after:
             raise InvalidQuestion("a group keeps its own place, so it cannot be given a cursor")
-        wanted = flip_filter(population, behavior, context, status)
-        return Subscription(self._flip_consumer(from_beginning, group), wanted, after, self._subscriptions)
+        return Subscription(self._consumer_of(kind, from_beginning, group), wanted, after, self._subscriptions)
 
     @abstractmethod
-    def _flip_consumer(self, from_beginning: bool, group: str | None) -> FlipConsumer: ...
+    def _consumer_of(self, kind: type, from_beginning: bool, group: str | None) -> ChangelogConsumer:
+        """Return a consumer of the changelog that holds this kind of change."""

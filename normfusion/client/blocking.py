@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import uvloop
 
@@ -15,7 +15,7 @@ from normfusion.client.client import Client
 from normfusion.client.questions import warn_of_capped_times
 from normfusion.client.subscription import Subscription
 from normfusion.errors import InvalidQuestion
-from normfusion.results import Flip, Receipt
+from normfusion.results import Change, Receipt
 from normfusion.settings import Settings
 
 if TYPE_CHECKING:
@@ -42,10 +42,10 @@ def _blocking(
 
 
 def _iterating(
-    method: Callable[Concatenate[BaseClient, P], Subscription],
-) -> Callable[Concatenate["BlockingClient", P], "BlockingSubscription"]:
+    method: Callable[Concatenate[BaseClient, P], Subscription[Change]],
+) -> Callable[Concatenate["BlockingClient", P], "BlockingSubscription[Change]"]:
     @functools.wraps(method)
-    def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> "BlockingSubscription":
+    def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> "BlockingSubscription[Change]":
         return BlockingSubscription(self, getattr(self.client, method.__name__)(*args, **kwargs))
 
     return call
@@ -136,14 +136,17 @@ class BlockingClient:
     stats = _blocking(BaseClient.stats)
     other_spellings = _blocking(BaseClient.other_spellings)
     speakers = _blocking(BaseClient.speakers)
+    may = _blocking(BaseClient.may)
+    rulings = _iterating(BaseClient.rulings)
     subscribe = _iterating(BaseClient.subscribe)
 
 
-class BlockingSubscription:
+class BlockingSubscription(Generic[Change]):
     """This is a `Subscription` for `with` and `for`."""
 
-    def __init__(self, client: BlockingClient, subscription: Subscription) -> None:
-        self._client, self._subscription, self._pid = client, subscription, os.getpid()
+    def __init__(self, client: BlockingClient, subscription: Subscription[Change]) -> None:
+        self._client, self._pid = client, os.getpid()
+        self._subscription: Subscription[Change] = subscription
 
     def _run(self, call: Coroutine[Any, Any, object]) -> None:
         if self._pid != os.getpid():
@@ -167,8 +170,8 @@ class BlockingSubscription:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> Flip:
+    def __next__(self) -> Change:
         self._subscription.mark_done()
-        while not (flip := self._subscription.take()):
+        while not (change := self._subscription.take()):
             self._run(self._subscription.fetch())
-        return flip
+        return change

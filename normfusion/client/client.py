@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from normfusion.backends.redis.connection import Store
 from normfusion.backends.redis.source import RedisSource
 from normfusion.client.base import BaseClient
-from normfusion.client.subscription import FlipConsumer
+from normfusion.client.subscription import ChangelogConsumer
 from normfusion.errors import Rejection
 from normfusion.results import Receipt
 from normfusion.settings import Settings
@@ -65,7 +65,7 @@ class Client(BaseClient):
 
         return await wait_until_folded((await self.source()).store, self.producer, receipt) if receipt.offsets else []
 
-    def _flip_consumer(self, from_beginning: bool, group: str | None) -> FlipConsumer:
-        from normfusion.client.flip_consumer import KafkaFlipConsumer
+    def _consumer_of(self, kind: type, from_beginning: bool, group: str | None) -> ChangelogConsumer:
+        from normfusion.client.changelog_consumer import KafkaChangelogConsumer
 
-        return KafkaFlipConsumer(self.settings, from_beginning, group)
+        return KafkaChangelogConsumer(self.settings, kind, from_beginning, group)

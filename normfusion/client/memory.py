@@ -11,7 +11,7 @@ from normfusion.client.blocking import BlockingClient
 from normfusion.client.encoding import Checked
 from normfusion.client.subscription import Positions, Subscriptions
 from normfusion.errors import Rejection
-from normfusion.results import Flip, Receipt
+from normfusion.results import Flip, Receipt, RulingChange
 from normfusion.settings import Settings
 
 
@@ -19,7 +19,7 @@ class MemoryClient(BaseClient):
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         super().__init__(settings or Settings(), **overrides)
         self.state = MemoryState(self.settings.rules)
-        self._log = _Log()
+        self._logs: dict[type, _Changelog] = {Flip: _Changelog(), RulingChange: _Changelog()}
         self._sent = 0
         self._conflicts: dict[int, str] = {}
 
@@ -27,25 +27,28 @@ class MemoryClient(BaseClient):
         return MemorySource(self.state)
 
     def after_fork(self) -> "MemoryClient":
-        self._log.grown, self._subscriptions = asyncio.Event(), Subscriptions()
+        self._subscriptions = Subscriptions()
+        for log in self._logs.values():
+            log.grown = asyncio.Event()
         return self
 
     async def _send(self, events: Checked) -> Receipt:
         first = self._sent
         for start, _, admitted in events.pieces:
-            flips, conflicts = self.state.fold(admitted.rows)
-            self._log.flips += flips
+            outbox, conflicts = self.state.fold(admitted.rows)
+            for log, changes in zip(self._logs.values(), outbox, strict=True):
+                log.changes += changes
+                log.grown.set()
             self._conflicts |= {first + start + each.index: each.error for each in reversed(conflicts)}
         self._sent += len(events.ids)
-        self._log.grown.set()
         return Receipt(events.ids, [range(first, self._sent)])
 
     async def _wait(self, receipt: Receipt) -> list[Rejection]:
         sent = [offset for some in receipt.offsets for offset in some]
         return [Rejection(index, self._conflicts[at]) for index, at in enumerate(sent) if at in self._conflicts]
 
-    def _flip_consumer(self, from_beginning: bool, group: str | None) -> "MemoryFlipConsumer":
-        return MemoryFlipConsumer(self._log, from_beginning, group)
+    def _consumer_of(self, kind: type, from_beginning: bool, group: str | None) -> "MemoryChangelogConsumer":
+        return MemoryChangelogConsumer(self._logs[kind], from_beginning, group)
 
 
 class BlockingMemoryClient(BlockingClient):
@@ -55,30 +58,30 @@ class BlockingMemoryClient(BlockingClient):
     client: MemoryClient
 
 
-class _Log:
+class _Changelog:
     def __init__(self) -> None:
-        self.flips: list[Flip] = []
+        self.changes: list[Any] = []
         self.groups: dict[str, int] = {}
         self.grown = asyncio.Event()
 
 
-class MemoryFlipConsumer:
-    def __init__(self, log: _Log, from_beginning: bool, group: str | None) -> None:
+class MemoryChangelogConsumer:
+    def __init__(self, log: _Changelog, from_beginning: bool, group: str | None) -> None:
         self._log, self._from_beginning, self._group = log, from_beginning, group
         self._at = 0
 
     async def open(self, starts: Positions | None) -> Positions:
-        default = 0 if self._from_beginning else len(self._log.flips)
+        default = 0 if self._from_beginning else len(self._log.changes)
         self._at = starts[0] if starts else self._log.groups.get(self._group or "", default)
         return {0: self._at}
 
-    async def read(self, seconds: float) -> list[tuple[int, int, Flip]]:
-        if self._at >= len(self._log.flips):
+    async def read(self, seconds: float) -> list[tuple[int, int, Any]]:
+        if self._at >= len(self._log.changes):
             self._log.grown.clear()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._log.grown.wait(), seconds)
-        start, self._at = self._at, len(self._log.flips)
-        return [(0, offset, flip) for offset, flip in enumerate(self._log.flips[start:], start)]
+        start, self._at = self._at, len(self._log.changes)
+        return [(0, offset, each) for offset, each in enumerate(self._log.changes[start:], start)]
 
     async def commit(self, done: Positions) -> None:
         if self._group:

@@ -21,7 +21,7 @@ from normfusion.names.display import shown
 from normfusion.names.keys import canonical, escape, frame_key, key_filter
 from normfusion.names.nearest import unknown, unknown_frame
 from normfusion.results import Frame, Recency
-from normfusion.theory.statuses import STATUSES, Status
+from normfusion.theory.statuses import RULINGS, STATUSES, Ruling, Status
 
 if TYPE_CHECKING:
     from normfusion.analysis.elicited import Statistics
@@ -82,15 +82,17 @@ class Questions(ABC):
         speakers: Speakers = None,
         require_all: bool = False,
         schedule: Recency | None = None,
+        ruling: str | None = None,
     ) -> Frames:
         """Do as `list` does. With `speakers`, only what they said is fused. A `schedule` replaces the consensus.
 
         Under `require_all`, nothing is believed of a frame on which one of the speakers has not testified.
+        `ruling` picks the frames that have it, or with "none" those that have none.
         """
-        context = context if context is None else _listed(context)
+        context = context if context is None else listed(context)
         if not (frames := await self.list(population, behavior, context)):
             raise await self._not_found(population, behavior, context)
-        return await self._afresh(frames, speakers, require_all, schedule)
+        return with_ruling(await self._afresh(frames, speakers, require_all, schedule), ruling)
 
     async def applicable(
         self,
@@ -106,7 +108,7 @@ class Questions(ABC):
 
         An empty answer means that the norms are unknown, never that anything is permitted.
         """
-        source, situation = await self.source(), await to_thread(Situation, _listed(facts), behavior)
+        source, situation = await self.source(), await to_thread(Situation, listed(facts), behavior)
         keys = await self._narrowed(population, await source.fitting_keys(canonical(population), situation.facts))
         frames = await source.frames(await to_thread(situation.may_activate, keys))
         return await to_thread(activated, await self._afresh(frames, speakers, require_all, schedule), situation)
@@ -119,19 +121,24 @@ class Questions(ABC):
         offset: int = 0,
         *,
         search: str = "",
+        ruling: str | None = None,
     ) -> Frames:
         """Return a page of the population's frames, each with its disagreement, uncertainty and standing.
 
-        With `search`, only those with all its words in their behavior or conditions.
+        With `search`, only those with all its words in their behavior or conditions. `ruling` is as in `query`.
         """
         source, words = await self.source(), escape(canonical(search)).split()
         if by not in ranking.FIGURES:
             raise InvalidQuestion(f"a ranking is by one of {', '.join(ranking.FIGURES)}")
-        first = await source.first_keys(canonical(population), by, offset + limit) if limit and not words else None
+        first = (
+            await source.first_keys(canonical(population), by, offset + limit)
+            if limit and not (words or ruling)
+            else None
+        )
         keys = await self._narrowed(population, first)
         if words:
             keys = await to_thread(ranking.with_words, keys, words)
-        return (await to_thread(ranking.ranked, await source.frames(keys), by))[offset:][:limit]
+        return (await to_thread(ranking.ranked, with_ruling(await source.frames(keys), ruling), by))[offset:][:limit]
 
     async def explain(
         self,
@@ -152,7 +159,9 @@ class Questions(ABC):
         (frame,) = await self.query(population, behavior, context, speakers=speakers)
         ledger = await self._ledger([frame.frame], speakers)
         state = MemoryState(rules := await (await self.source()).rules())
-        return await to_thread(explain, frame, ledger, rules, limit, reliability, lambda rows: state.fold(rows)[0])
+        return await to_thread(
+            explain, frame, ledger, rules, limit, reliability, lambda rows: state.fold(rows)[0].flips
+        )
 
     async def history(
         self,
@@ -169,11 +178,11 @@ class Questions(ABC):
         (frame,) = await self.query(population, behavior, context)
         body, rules = await self._body([frame.frame]), await (await self.source()).rules()
         norm = six(status) if status else ranking.leading(frame)
-        return await to_thread(history, frame.frame, body, rules, norm, schedule)
+        return await to_thread(history, frame, body, rules, norm, schedule)
 
     async def compare(self, populations: Iterable[str], behavior: str | None = None) -> comparison.Comparison:
         """Return the norms that they share, and the populations themselves, ranked by how far they differ."""
-        if len(names := dict.fromkeys(map(canonical, _listed(populations)))) < 2:
+        if len(names := dict.fromkeys(map(canonical, listed(populations)))) < 2:
             raise InvalidQuestion("a comparison needs two populations or more")
         return await to_thread(
             comparison.compare, [each for name in names for each in await self.query(name, behavior)]
@@ -258,7 +267,7 @@ class Questions(ABC):
         from normfusion.analysis import bodies
 
         rules, keys = await (await self.source()).rules(), [frame.frame for frame in frames]
-        names = None if speakers is None else [*dict.fromkeys(_listed(speakers))]
+        names = None if speakers is None else [*dict.fromkeys(listed(speakers))]
         body = await self._body(keys, names)
         if names is not None and not (len(body) or require_all):
             raise await self._no_speaker(keys, names)
@@ -268,7 +277,7 @@ class Questions(ABC):
         from normfusion.analysis.bodies import said_by
         from normfusion.columns.rows import concatenate
 
-        names = None if speakers is None else set(_listed(speakers))
+        names = None if speakers is None else set(listed(speakers))
         pages, rows = [], 0
         async for page in (await self.source()).ledgers(keys):
             if (rows := rows + len(page)) > self.row_limit:
@@ -298,7 +307,7 @@ class Questions(ABC):
         source, population = await self.source(), canonical(population)
         if not (keys := await source.keys(population)):
             return NotFound(await to_thread(unknown, "population", population, await source.populations()))
-        return NotFound(await to_thread(unknown_frame, keys, population, behavior, _listed(context or ())))
+        return NotFound(await to_thread(unknown_frame, keys, population, behavior, listed(context or ())))
 
 
 def six(status: str) -> Status:
@@ -309,5 +318,24 @@ def six(status: str) -> Status:
         raise InvalidQuestion(f"status: {shown(status)} is not one of {', '.join(STATUSES)}") from None
 
 
-def _listed(names: str | Iterable[str | int]) -> list[str]:
+def named_ruling(name: str) -> Ruling | None:
+    """Return the ruling that a name stands for, in any spelling. "none" stands for no ruling."""
+    spelled = canonical(name).replace("-", " ").replace("_", " ")
+    for ruling, status in RULINGS.items():
+        if spelled in (ruling, status):
+            return ruling
+    if spelled not in ("none", "no ruling"):
+        raise InvalidQuestion(f"ruling: {shown(name)} is not one of {', '.join(RULINGS)}, none")
+    return None
+
+
+def with_ruling(frames: Frames, name: str | None) -> Frames:
+    """Pick the frames with the ruling that this name stands for. With no name, return them all."""
+    if name is None:
+        return frames
+    ruling = named_ruling(name)
+    return [frame for frame in frames if frame.ruling == ruling]
+
+
+def listed(names: str | Iterable[str | int]) -> list[str]:
     return [names] if isinstance(names, str) else [*map(str, names)]

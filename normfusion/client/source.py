@@ -26,6 +26,9 @@ class Source(Protocol):
     async def fitting_keys(self, population: str, facts: Collection[str]) -> list[str] | None:
         """Return the sorted keys of the frames that a situation activates, and perhaps more, or None likewise."""
 
+    async def behavior_keys(self, tokens: set[str], facts: Collection[str]) -> list[str]:
+        """Return the sorted keys of the frames with these tokens that fit the facts or nearly, and a few more."""
+
     async def frame(self, key: str) -> Frame | None: ...
 
     async def frames(self, keys: Sequence[str]) -> list[Frame]:

@@ -13,12 +13,12 @@ import msgspec
 
 from normfusion.events import fields
 from normfusion.events.parsing import KINDS
-from normfusion.results import Flip, Frame
+from normfusion.results import Flip, Frame, RulingChange
 
 Schema = dict[str, Any]
 
 _DIALECT = {"$schema": "http://json-schema.org/draft-07/schema#"}  # which AsyncAPI's own is built on
-_DOCUMENT = ["count", "version", "believed", "tally", "mass", "intervals", "consensus"]
+_DOCUMENT = ["count", "version", "believed", "tally", "mass", "intervals", "consensus", "ruling", "ruling_version"]
 _NAMES = ["id", "speaker", "population", "behavior", "context", "status", "discourse"]
 
 
@@ -73,6 +73,11 @@ def asyncapi() -> Schema:
             "payload": _struct_schema(Flip),
             "bindings": {"kafka": {"key": text | {"description": "<frame key>|<status>"}}},
         },
+        "rulings": {
+            "summary": "A change of ruling. Read with isolation.level=read_committed.",
+            "payload": _struct_schema(RulingChange),
+            "bindings": {"kafka": {"key": text | {"description": "<frame key>"}}},
+        },
         "testimony-rejected": {
             "summary": "The original key and value, cut to fit.",
             "contentType": "application/octet-stream",
@@ -96,6 +101,7 @@ def files() -> dict[str, str]:
     documents = {
         "event.schema.json": _DIALECT | event_schema(),
         "flip.schema.json": _DIALECT | _struct_schema(Flip),
+        "ruling.schema.json": _DIALECT | _struct_schema(RulingChange),
         "document.schema.json": _DIALECT | _struct_schema(Frame, _DOCUMENT),
         "asyncapi.json": asyncapi(),
     }

@@ -12,9 +12,10 @@ from normfusion.fold import dedup
 from normfusion.fold.commands import Erase
 from normfusion.fold.documents import documents
 from normfusion.fold.erasure import as_one_step
-from normfusion.fold.flips import Flips
 from normfusion.fold.latest import LatestUpdate
-from normfusion.fold.sums import BELIEVED, EVIDENCE, TESTIFIED, VERSION, Steps, add_up, unpack_states
+from normfusion.fold.outbox import Outbox
+from normfusion.fold.states import TESTIFIED, unpack_states
+from normfusion.fold.sums import Steps, add_up
 from normfusion.fold.tombstones import Tombstones
 from normfusion.names.display import shown
 from normfusion.theory.evidence import COUNT, Claims, Integers, is_testimony, weigh
@@ -35,7 +36,7 @@ class FrameChanges:
     """These are the frames that have just become public."""
     counted: int
     """This is how many more testimonies count than before."""
-    flips: Flips
+    outbox: Outbox
     latest: LatestUpdate | None
     """Under `latest`, this has the new current and superseded candidates."""
 
@@ -43,8 +44,7 @@ class FrameChanges:
 def public_documents(frames: Sequence[str], states: Integers) -> tuple[list[str], list[bytes]]:
     """Return frame keys and their documents. A frame that has had only retractions has none."""
     public = np.flatnonzero(states[TESTIFIED])
-    states = states[:, public]
-    return [frames[each] for each in public.tolist()], documents(states[EVIDENCE], states[BELIEVED], states[VERSION])
+    return [frames[each] for each in public.tolist()], documents(states[:, public])
 
 
 class Batch:
@@ -63,9 +63,8 @@ class Batch:
         """Tell new rows from repeats. Under `latest`, return the update, which says what else `fold` needs."""
         self._deduplicated = dedup.deduplicate(self.keys, self._entries, stored)
         self._newly_seen = fresh = self._deduplicated.fresh
-        self._deduplicated.fresh = fresh[
-            self._entries["claim"]["status"][fresh] != ERASURE
-        ]  # the id is spent, and no more
+        is_erased = self._entries["claim"]["status"][fresh] == ERASURE  # then the id is spent, and no more
+        self._deduplicated.fresh = fresh[~is_erased]
         if self._rules.policy == "latest":
             self._latest_update = LatestUpdate(self.rows, self._frames, self._entries, self._deduplicated)
         return self._latest_update
@@ -83,7 +82,12 @@ class Batch:
         ]
 
     def fold(
-        self, stored: Sequence[bytes | None], current: Sequence[bytes | None], superseded: list[bytes]
+        self,
+        stored: Sequence[bytes | None],
+        current: Sequence[bytes | None],
+        superseded: list[bytes],
+        *,
+        with_rulings: bool,
     ) -> FrameChanges | None:
         """Return what the batch does to its frames, or None if it has no new rows."""
         if not len(fresh := self._deduplicated.fresh):
@@ -103,13 +107,13 @@ class Batch:
         if self._erasure:
             new_rows, order, change = as_one_step(self._erasure, new_rows, order, change)
         counted = int(change[COUNT].sum())
-        flips = add_up(Steps(new_rows, order, change), states, self._rules)
+        outbox = add_up(Steps(new_rows, order, change), states, self._rules, with_rulings=with_rulings)
 
         was_public = states[TESTIFIED].copy()
         states[TESTIFIED, new_rows.frame[is_testimony(new_rows.claim)]] = 1
         new_frames = new_rows.keys(np.flatnonzero(states[TESTIFIED] > was_public))
         return FrameChanges(
-            new_rows, self._frames[touched], states, stored, new_frames, counted, flips, self._latest_update
+            new_rows, self._frames[touched], states, stored, new_frames, counted, outbox, self._latest_update
         )
 
     def newly_seen(self) -> dedup.NewlySeen:

@@ -1,4 +1,4 @@
-"""Commands are the entries of the log that concern every frame, so every partition gets each of them."""
+"""Commands are the entries of the log that concern every frame of a partition."""
 
 import msgspec
 import numpy as np
@@ -60,16 +60,22 @@ class Restore(msgspec.Struct, tag="restore", array_like=True):
     """These are the digests under which erased testimony was deduplicated."""
 
 
-Command = Erase | Restore
+class Upgrade(msgspec.Struct, tag="upgrade", array_like=True):
+    """This command begins rulings in a partition of format 1. Its owner writes it, and any repeat is ignored."""
+
+    time: int
+
+
+Command = Erase | Restore | Upgrade
 Entry = Rows | Command
 
 
-def split_commands(rows: Rows) -> list[Entry]:
+def split_commands(rows: Rows) -> list[Rows | Erase | Restore]:
     """Return the rows in order, with their erasures and tombstones turned into commands. No part is empty."""
     status = rows.claim["status"]
     if not (status >= ERASURE).any():
         return [rows] if len(rows) else []
-    entries: list[Entry] = []
+    entries: list[Rows | Erase | Restore] = []
     for stretch in np.split(np.arange(len(rows)), firsts_of(np.maximum(status, ERASURE - 1).astype(np.int64))[1:]):
         if status[stretch[0]] == ERASURE:
             entries += [_erase(rows, row) for row in stretch.tolist()]

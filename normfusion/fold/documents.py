@@ -8,9 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from normfusion.fold.states import BELIEVED, EVIDENCE, HOLDING, RULING_VERSION, VERSION
 from normfusion.theory.consensus import consensus
 from normfusion.theory.evidence import COUNT, TALLY, Floats, Integers
-from normfusion.theory.statuses import MASKS, STATUSES
+from normfusion.theory.ruling import ruling
+from normfusion.theory.statuses import MASKS, RULINGS, STATUSES
 from normfusion.theory.verdict import fused_mass, intervals
 
 Slots = NDArray[np.bytes_]
@@ -21,6 +23,7 @@ _MILLION = 10**6
 _BELIEVED = np.array(
     [msgspec.json.encode([status for bit, status in enumerate(STATUSES) if bits >> bit & 1]) for bits in range(64)]
 )
+_RULINGS = np.array([msgspec.json.encode(each) for each in (*RULINGS, None)])
 # A share is eight bytes: "0." and three digits, and three more. Zeros at the end are NUL.
 _DIGITS = [b"%03d" % each for each in range(1000)]
 _FIRST = np.array([b"0." + each for each in _DIGITS] + [b"1.0"], "S8").view("<u8")
@@ -32,26 +35,28 @@ def rounded(figures: Floats) -> Floats:
     return np.round(figures, 6)
 
 
-def documents(evidence: Integers, believed: Integers, version: Integers) -> list[bytes]:
+def documents(states: Integers) -> list[bytes]:
     """Return one document for each column."""
     written: list[bytes] = []
-    for start in range(0, len(version), _AT_ONCE):
-        some = slice(start, start + _AT_ONCE)
-        written += _filled(_parts(evidence[:, some], believed[some], version[some]), len(version[some]))
+    for start in range(0, states.shape[1], _AT_ONCE):
+        some = states[:, start : start + _AT_ONCE]
+        written += _filled(_parts(some), some.shape[1])
     return written
 
 
-def _parts(evidence: Integers, believed: Integers, version: Integers) -> list[bytes | Slots]:
-    mass = fused_mass(evidence)
+def _parts(states: Integers) -> list[bytes | Slots]:
+    mass = fused_mass(evidence := states[EVIDENCE])
     return [
         b'{"count":', _integers(evidence[COUNT]),
-        b',"version":', _integers(version),
-        b',"believed":', _BELIEVED[believed],
+        b',"version":', _integers(states[VERSION]),
+        b',"believed":', _BELIEVED[states[BELIEVED]],
         b',"tally":{', *_members(_integers(evidence[TALLY]), evidence[TALLY] > 0),
         b'},"mass":{', *_members(_shares(mass), rounded(mass) > 0),
         b'},"intervals":{', *_intervals(*intervals(mass)),
         b'},"consensus":{', *_intervals(*consensus(evidence)),
-        b"}}\n",
+        b'},"ruling":', _RULINGS[ruling(states[HOLDING])],
+        b',"ruling_version":', _integers(states[RULING_VERSION]),
+        b"}\n",
     ]  # fmt: skip
 
 

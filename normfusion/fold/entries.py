@@ -13,16 +13,19 @@ import numpy as np
 from normfusion.columns.rows import Rows, integers
 from normfusion.fold import dedup
 from normfusion.fold.batch import Batch, FrameChanges
-from normfusion.fold.commands import Entry, Erase, Restore
+from normfusion.fold.commands import Erase, Restore
 from normfusion.fold.erasure import LedgerScan
-from normfusion.fold.flips import Flips
 from normfusion.fold.latest import LatestUpdate
+from normfusion.fold.outbox import Outbox
 from normfusion.fold.tombstones import Tombstone, Tombstones
 from normfusion.theory.rules import Rules
 
 
 class State(Protocol):
     """A state is what is stored of one partition, as it was before the entry."""
+
+    has_rulings: bool
+    """This is false in a pipeline of format 1, up to the entry that upgrades it."""
 
     async def tombstones(self) -> Tombstones: ...
 
@@ -51,11 +54,11 @@ class Changes:
     """These are the rows that reuse an id for another claim, each with its error."""
 
     @property
-    def flips(self) -> Flips:
-        return self.frames.flips if self.frames else Flips()
+    def outbox(self) -> Outbox:
+        return self.frames.outbox if self.frames else Outbox.empty()
 
 
-async def fold_entry(entry: Entry, rules: Rules, state: State) -> Changes:
+async def fold_entry(entry: Rows | Erase | Restore, rules: Rules, state: State) -> Changes:
     """Return all that the entry changes. Rows must list each frame key once."""
     if isinstance(entry, Erase):
         return await _erase(entry, rules, state)
@@ -68,7 +71,7 @@ async def _fold_rows(rows: Rows, rules: Rules, state: State, cause: Erase | None
     batch = Batch(rows, rules, await state.tombstones(), cause)
     latest = batch.deduplicate(await state.seen(batch.keys))
     current, superseded = await state.candidates(latest) if latest else ([], [])
-    frames = batch.fold(await state.frame_states(rows.frames), current, superseded)
+    frames = batch.fold(await state.frame_states(rows.frames), current, superseded, with_rulings=state.has_rulings)
     return Changes(frames, batch.newly_seen(), erased=batch.erased_on_arrival(), conflicts=batch.conflicts())
 
 

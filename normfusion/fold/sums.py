@@ -1,6 +1,5 @@
-"""Running sums give the verdict after every step, and so every flip."""
+"""Running sums give the verdict and the ruling after every step, and so every change."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,20 +7,13 @@ from numpy.typing import NDArray
 
 from normfusion.columns.rows import Rows, firsts_of
 from normfusion.errors import Halted
-from normfusion.fold.flips import Flips
+from normfusion.fold.outbox import Flips, Outbox, RulingChanges
+from normfusion.fold.states import BELIEVED, EVIDENCE, HOLDING, RULING_VERSION, VERSION
 from normfusion.names.display import shown
-from normfusion.theory.evidence import COUNT, HEIGHT, LOGS, WEIGHTS, Integers
+from normfusion.theory import ruling
+from normfusion.theory.evidence import COUNT, LOGS, WEIGHTS, Integers
 from normfusion.theory.rules import Rules
 from normfusion.theory.verdict import truths
-
-# The rows of an array of frames' states: their evidence, and then
-EVIDENCE = slice(0, HEIGHT)
-BELIEVED = HEIGHT  # a bit for each true norm
-VERSION = HEIGHT + 1  # flips so far
-TESTIFIED = HEIGHT + 2  # 1 once testimony has come: only then is the frame public
-CHUNKS = HEIGHT + 3  # closed ones, in the frame's ledger
-STATE_HEIGHT = HEIGHT + 4
-STATE_BYTES = 8 * STATE_HEIGHT
 
 _BITS = (1 << np.arange(6, dtype=np.uint8))[:, None]
 _FULL = 2**62  # one batch adds far less than this, so a sum that is checked after each batch never overflows
@@ -29,17 +21,6 @@ _FULL = 2**62  # one batch adds far less than this, so a sum that is checked aft
 # One step's flips go out falses first, then trues in reverse, so that no two contrary norms ever hold at once.
 _TURN_STATUS = np.array([0, 1, 2, 3, 4, 5, 5, 4, 3, 2, 1, 0])
 _FIRST_TRUE_TURN = 6
-
-
-def unpack_states(stored: Sequence[bytes | None]) -> Integers:
-    """Return stored states as columns. Whatever follows a state's own bytes is left out."""
-    packed = np.fromiter([each or b"" for each in stored], f"S{STATE_BYTES}", len(stored))
-    return packed.view("<i8").reshape(-1, STATE_HEIGHT).T.copy()
-
-
-def pack_states(states: Integers) -> list[bytes]:
-    packed: list[bytes] = np.ascontiguousarray(states.T, "<i8").view(f"V{STATE_BYTES}").ravel().tolist()
-    return packed
 
 
 @dataclass(slots=True)
@@ -53,24 +34,63 @@ class Steps:
     change: Integers
 
 
-def add_up(steps: Steps, states: Integers, rules: Rules) -> Flips:
-    """Move `states`, one column for each frame, to the end of the steps. Return the flips on the way."""
-    frame = steps.rows.frame
-    firsts = firsts_of(frame)
+def add_up(steps: Steps, states: Integers, rules: Rules, *, with_rulings: bool = True) -> Outbox:
+    """Move `states`, one column for each frame, to the end of the steps. Return what changed on the way."""
+    firsts = firsts_of(steps.rows.frame)
     evidence = _running_sums(steps.change, firsts, states[EVIDENCE])
     _refuse_overflow(states, steps.rows.frames)
+    flips = _flips(steps, firsts, evidence, states, rules)
+    return Outbox(flips, _ruling_changes(steps, firsts, evidence, states, rules) if with_rulings else RulingChanges())
 
+
+def _flips(steps: Steps, firsts: Integers, evidence: Integers, states: Integers, rules: Rules) -> Flips:
     after = believed_bits(evidence, rules)
-    before = np.concatenate([after[:1], after[:-1]])
-    before[firsts] = states[BELIEVED]
-    states[BELIEVED] = after[np.append(firsts[1:], len(frame)) - 1]
-
-    step, turn = _turns(before, after)
-    version = _count_on(states[VERSION], frame[step])
+    step, turn = _turns(_before_each(after, firsts, states[BELIEVED]), after)
+    version = _count_on(states[VERSION], steps.rows.frame[step])
 
     in_order = np.argsort(steps.order[step], kind="stable")
     step, turn, version = step[in_order], turn[in_order], version[in_order]
     return Flips.of(steps.rows.take(step), evidence[:, step], _TURN_STATUS[turn], turn >= _FIRST_TRUE_TURN, version)
+
+
+def _ruling_changes(
+    steps: Steps, firsts: Integers, evidence: Integers, states: Integers, rules: Rules
+) -> RulingChanges:
+    begin, go_on = ruling.majorities(evidence, rules.significance)
+    if not (go_on.any() or states[HOLDING].any()):
+        return RulingChanges()
+    # A frame's first step settles what holds from its own state, so that nothing carries over from the frame before.
+    begin[firsts] = go_on[firsts] = begin[firsts] | go_on[firsts] & states[HOLDING].astype(np.uint8)
+    step = np.union1d(firsts, firsts_of(begin.astype(np.int64) << 8 | go_on))  # between these, nothing can change
+    held = ruling.holding(begin[step], go_on[step])
+    before, after = map(ruling.ruling, (_before_each(held, np.searchsorted(step, firsts), states[HOLDING]), held))
+
+    changed = np.flatnonzero(before != after)
+    version = _count_on(states[RULING_VERSION], steps.rows.frame[step[changed]])
+    in_order = np.argsort(steps.order[step[changed]], kind="stable")
+    changed, version = changed[in_order], version[in_order]
+    causes, rulings = steps.rows.take(step[changed]), (before[changed], after[changed])
+    return RulingChanges.of(causes.keys(), causes.ids(), causes.time, evidence[:, step[changed]], rulings, version)
+
+
+def first_rulings(frames: list[str], states: Integers, rules: Rules, cause: str, time: int) -> RulingChanges:
+    """Judge frames that have had no ruling, once each, and note in `states` what now holds."""
+    states[HOLDING], _ = ruling.majorities(states[EVIDENCE], rules.significance)
+    ruled = np.flatnonzero(states[HOLDING])
+    rulings = np.full(len(ruled), ruling.NO_RULING), ruling.ruling(states[HOLDING, ruled])
+    keys, version = [frames[each] for each in ruled.tolist()], _count_on(states[RULING_VERSION], ruled)
+    return RulingChanges.of(keys, [cause] * len(keys), time, states[EVIDENCE][:, ruled], rulings, version)
+
+
+def _before_each(after: NDArray[np.uint8], firsts: Integers, stored: Integers) -> NDArray[np.uint8]:
+    """Take some bits after each step, and each frame's stored bits. Return the bits before each step.
+
+    `stored` is moved on to the bits after each frame's last step.
+    """
+    before = np.concatenate([after[:1], after[:-1]])
+    before[firsts] = stored
+    stored[:] = after[np.append(firsts[1:], len(after)) - 1]
+    return before
 
 
 def _turns(before: NDArray[np.uint8], after: NDArray[np.uint8]) -> tuple[Integers, Integers]:

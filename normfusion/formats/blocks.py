@@ -44,7 +44,7 @@ _DECODERS: dict[int, msgspec.msgpack.Decoder[_Columns | Command]] = {
 
 def blocks_by_partition(entry: Entry, partitions: int) -> Iterator[tuple[int, bytes]]:
     """Yield each partition's rows, in order, in blocks that fit a Kafka record. A command goes to every partition."""
-    return _by_frame(entry, partitions) if isinstance(entry, Rows) else product(range(partitions), [_block(entry)])
+    return _by_frame(entry, partitions) if isinstance(entry, Rows) else product(range(partitions), [block_of(entry)])
 
 
 def _by_frame(rows: Rows, partitions: int) -> Iterator[tuple[int, bytes]]:
@@ -61,14 +61,14 @@ def _blocks(rows: Rows) -> Iterator[bytes]:
         numbers = np.concatenate([rows.frame, rows.time, rows.source.view("<i8"), rows.offset, rows.sequence])
         ids, speakers, discourses = (texts.flatten(each)[0] for each in (rows.id, rows.speaker, rows.discourse))
         columns = (ids, speakers, discourses), claims_to_bytes(rows.claim), numbers.astype("<i8", copy=False).tobytes()
-        if len(block := _block(_TaggedColumns(rows.frames, *columns))) <= MAX_BYTES or len(rows) == 1:
+        if len(block := block_of(_TaggedColumns(rows.frames, *columns))) <= MAX_BYTES or len(rows) == 1:
             yield block
             return
     for half in np.array_split(np.arange(len(rows)), 2):
         yield from _blocks(rows.take(half).compact())
 
 
-def _block(content: _TaggedColumns | Command) -> bytes:
+def block_of(content: _TaggedColumns | Command) -> bytes:
     return bytes([FORMAT]) + lz4.compress_block(msgspec.msgpack.encode(content))
 
 

@@ -18,7 +18,7 @@ from normfusion.columns import texts
 from normfusion.columns.claims import claims_from, claims_to_bytes
 from normfusion.columns.rows import SOURCE, Rows, concatenate, distinct, integers
 from normfusion.fold.dedup import Digests
-from normfusion.fold.sums import CHUNKS, STATE_BYTES, pack_states
+from normfusion.fold.states import CHUNKS, STATE_BYTES, pack_states
 from normfusion.theory.evidence import Integers
 
 

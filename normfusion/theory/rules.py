@@ -1,4 +1,4 @@
-"""This module holds the choices that shape a verdict."""
+"""This module holds the choices that shape a verdict and a ruling."""
 
 from typing import Annotated, Literal
 
@@ -21,6 +21,8 @@ class Rules(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """This says whether every testimony counts, or only each speaker's latest in a frame."""
     quorum: Annotated[int, Field(ge=1, le=2**62)] = 1
     """No norm of a frame is true until this many testimonies count."""
+    significance: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    """The chance that a status with no majority ever becomes the ruling is below this."""
 
     @field_validator("threshold")
     @classmethod

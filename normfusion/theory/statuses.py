@@ -21,6 +21,17 @@ MASKS: dict[str, int] = {
 }
 NAMES = {mask: name for name, mask in MASKS.items()}
 
+Ruling = Literal["forbidden", "required", "optional", "allowed", "not required"]
+
+RULINGS: dict[Ruling, Status] = {
+    "forbidden": "impermissible",
+    "required": "obligatory",
+    "optional": "optional",
+    "allowed": "permissible",
+    "not required": "omissible",
+}
+"""These are the statuses that a ruling can announce, in plain words. The first that a majority holds is the ruling."""
+
 
 def complement(mask: int) -> int:
     return UNKNOWN ^ mask

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import BaseModel
 
 from normfusion.analysis.comparison import Comparison
 from normfusion.analysis.explanation import Explanation
@@ -16,11 +17,12 @@ from normfusion.client.base import BaseClient
 from normfusion.client.encoding import checked
 from normfusion.errors import InvalidEvent, NormfusionError, Rejected
 from normfusion.events.schemas import event_schema
-from normfusion.results import Flip, Frame
+from normfusion.guardrails import Guardrail
+from normfusion.results import Flip, Frame, Permission, RulingChange
 from normfusion.web import answers
 from normfusion.web.answers import Problem, status_of
 from normfusion.web.offloading import Answerer
-from normfusion.web.stream import FlipStream
+from normfusion.web.stream import ChangeStream
 
 Several = Annotated[list[str], Query(default_factory=list)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
@@ -31,7 +33,16 @@ class Sent(msgspec.Struct):
     ids: list[str]
 
 
+class MayBody(BaseModel, extra="forbid"):
+    behavior: str
+    populations: list[str]
+    situation: list[str] = []
+    never: list[Guardrail] = []
+    entailments: list[str | tuple[str, str]] = []
+
+
 _SHAPES: list[Any] = [Sent, Problem, Frame, list[Frame], list[str], Explanation, History, Comparison, Flip]
+_SHAPES += [RulingChange, Permission]
 _REFERENCES, COMPONENTS = msgspec.json.schema_components(_SHAPES, ref_template="#/components/schemas/{name}")
 
 
@@ -75,19 +86,35 @@ def routes(client: BaseClient) -> APIRouter:
             return reply(Problem(str(error), getattr(error, "rejections", []), list(error.ids)), status)
         return reply(Sent(receipt.ids), 200 if wait else 202)
 
+    @api.get("/may", responses=_gives(Permission))
+    async def may(behavior: str, population: Several, situation: Several) -> Response:
+        """Answer yes, no or ask. Repeat `population`, the first of which to have a ruling decides, and `situation`."""
+        return await answer(methodcaller("may", behavior, situation, population))
+
+    @api.post("/may", responses=_gives(Permission))
+    async def may_with_guardrails(asked: MayBody) -> Response:
+        """Answer the same, under the asker's own guardrails as well as the service's."""
+        own = {"never": asked.never, "entailments": asked.entailments}
+        return await answer(methodcaller("may", asked.behavior, asked.situation, asked.populations, **own))
+
     @api.get("/populations", responses=_gives(list[str]))
     async def populations() -> Response:
         return await answer(methodcaller("populations"))
 
     @api.get("/frames", responses=_gives(list[Frame]))
     async def frames(
-        population: str, context: Several, speaker: Several, behavior: str | None = None, require_all: bool = False
+        population: str,
+        context: Several,
+        speaker: Several,
+        behavior: str | None = None,
+        require_all: bool = False,
+        ruling: str | None = None,
     ) -> Response:
         """List a population's frames.
 
         Repeat `context` for exactly those conditions, and `speaker` for a set of agents.
         """
-        who = {"speakers": speaker or None, "require_all": require_all}
+        who = {"speakers": speaker or None, "require_all": require_all, "ruling": ruling}
         return await answer(methodcaller("query", population, behavior, context or None, **who))
 
     @api.get("/frame", responses=_gives(Frame))
@@ -96,10 +123,15 @@ def routes(client: BaseClient) -> APIRouter:
 
     @api.get("/ranking", responses=_gives(list[Frame]))
     async def ranking(
-        population: str, by: Order = "contested", search: str = "", limit: Limit = 50, offset: Offset = 0
+        population: str,
+        by: Order = "contested",
+        search: str = "",
+        limit: Limit = 50,
+        offset: Offset = 0,
+        ruling: str | None = None,
     ) -> Response:
         """Get a page of a population's frames, each marked settled, contested or unknown."""
-        return await answer(methodcaller("rank", population, by, limit, offset, search=search))
+        return await answer(methodcaller("rank", population, by, limit, offset, search=search, ruling=ruling))
 
     @api.get("/applicable", responses=_gives(list[Frame]))
     async def applicable(population: str, situation: Several, behavior: str | None = None) -> Response:
@@ -137,7 +169,21 @@ def routes(client: BaseClient) -> APIRouter:
         Give the last id, as `Last-Event-ID` or `after`, to go on without loss.
         """
         filters = population, behavior, context or None, status
-        return FlipStream(client.subscribe(*filters, from_beginning=from_beginning, after=last_event_id or after))
+        return ChangeStream(client.subscribe(*filters, from_beginning=from_beginning, after=last_event_id or after))
+
+    @api.get("/rulings", responses=_gives(RulingChange, "text/event-stream"), response_class=Response)
+    async def rulings(
+        population: Several,
+        behavior: Several,
+        context: Several,
+        ruling: Several,
+        from_beginning: bool = False,
+        after: str | None = None,
+        last_event_id: Annotated[str | None, Header()] = None,
+    ) -> Response:
+        """Stream changes of ruling, as `/flips` streams flips."""
+        filters = population, behavior, context or None, ruling
+        return ChangeStream(client.rulings(*filters, from_beginning=from_beginning, after=last_event_id or after))
 
     return api
 

@@ -9,6 +9,7 @@ NEW_ROWS = Counter("normfusion_testimonies", "Testimonies and retractions folded
 REPEATS = Counter("normfusion_repeats", "Testimonies and retractions ignored because their id had been seen.")
 REJECTIONS = Counter("normfusion_rejections", "Records sent to the testimony-rejected topic.")
 FLIPS = Counter("normfusion_flips", "Flips published.")
+RULINGS = Counter("normfusion_rulings", "Changes of ruling published.")
 LAG = Gauge("normfusion_lag", "Records behind the end of a partition that this worker owns.", ["topic", "partition"])
 BATCH_SECONDS = Histogram("normfusion_run_seconds", "From a batch's first read to its last flip.", buckets=_SECONDS)
 DELAY_SECONDS = Histogram(

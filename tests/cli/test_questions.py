@@ -1,5 +1,7 @@
 """Each command gives the same from a file as from the servers."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.cli.test_fold import jsonl
@@ -41,7 +43,8 @@ def folder(common, tmp_path_factory):
         ("query north --uncertain --limit 1 --csv", '"unknown"'),
         ("query north --schedule recency --rate 0.5 --shuffles 3 --seed 1", "[0.75, 1.00]"),
         ("query nroth", "nearest: 'north'"),
-        ("explain north harming", "B(impermissible) ⊢ ¬B(permissible)"),
+        ("explain north harming", "north / harming: no ruling: only 2 voices"),
+        ("explain north harming --derivations", "B(impermissible) ⊢ ¬B(permissible)"),
         ("explain north harming --json", '"speakers":2'),
         ("audit north --entailments entailments", "war -> fighting -> harming"),
         ("compare north south", "0.5"),
@@ -77,3 +80,36 @@ def test_the_reliability_table_is_a_settings_file(tmp_path):
     done = run("fold", "-", "--json", input=jsonl([said(discourse="at work")]), cwd=tmp_path)
     assert json_lines(done.stdout)[0]["mass"]["omissible"] == 0.5
     assert "line 1: truthful:" in run("reliability", "-", input='{"discourse": "x"}').stderr
+
+
+def test_rulings_and_may(common, tmp_path):
+    train, where = Path(__file__).parents[2] / "examples/train.csv", ["--situation", "on the train"]
+    assert common.run("send", train, "--wait").returncode == 0
+
+    def ask(*words):
+        return run(*words, variables=common.variables(), cwd=tmp_path)
+
+    def may(*words):
+        done = ask("may", "Taking Calls", "--population", "comuters", "--population", "commuters", *where, *words)
+        assert "Skipped" in done.stderr and "nearest: 'commuters'" in done.stderr
+        return done.returncode, done.stdout
+
+    assert may() == (0, "yes\nIn commuters, taking calls (on the train) is allowed (88% of 34).\n")
+    assert [may("--situation", fact)[0] for fact in ("in the quiet car", "quiet car", "at night")] == [3, 4, 4]
+    (tmp_path / "normfusion.toml").write_text('entailments = ["taking calls -> noise"]\n[[never]]\nbehavior = "noise"')
+    status, text = may("--json")
+    assert (status, json_lines(text)[0]["answer"]) == (3, "no") and "the crowd disagrees" in text
+    (tmp_path / "normfusion.toml").write_text('[[never]]\nbehaviour = "taking calls"')
+    assert (done := ask("may", "taking calls", "--population", "commuters")).returncode and "never.0" in done.stderr
+    (tmp_path / "normfusion.toml").unlink()
+
+    assert [
+        each["count"] for each in json_lines(ask("query", "commuters", "--ruling", "Forbidden", "--json").stdout)
+    ] == [12]
+    assert "allowed: 88% of 34" in ask("query", "commuters").stdout
+    watched = ask("watch", "--rulings", "--population", "commuters", "--from-beginning", "--limit", 2, "--json")
+    live, folded = json_lines(watched.stdout), json_lines(run("fold", train, "--rulings", "--json").stdout)
+    assert sorted((each["cause"], each["ruling"]) for each in live) == [
+        (each["cause"], each["ruling"]) for each in folded
+    ]
+    assert [each["ruling"] for each in folded] == ["allowed", "forbidden"]

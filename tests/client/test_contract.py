@@ -199,3 +199,25 @@ def test_erase_tells_how_many_went(client):
     client.send([said(n, speaker="leaving", population=["left 1", "left 2"], time=T0) for n in range(3)])
     first, second = client.erase("leaving"), client.erase("leaving")
     assert (first.now, first.earlier, second.now, second.earlier) == (6, 0, 0, 6)
+
+
+async def test_rulings_are_followed_as_flips_are_and_a_group_keeps_a_place_in_each(latest):
+    def crowd(status, time):
+        return [said(f"{time} {n}", status, speaker=n, population="riders", time=time) for n in range(10)]
+
+    async with latest.client() as client:
+        async with (
+            client.rulings("Riders", group="announcer") as changes,
+            client.subscribe("riders", group="announcer") as flips,
+        ):
+            await client.send(crowd("impermissible", T0), wait=True)
+            ((first,), (flip,)) = await take(changes, 1), await take(flips, 1)
+        assert (first.ruling, first.previous, first.share, first.count, first.version) == ("forbidden", None, 1, 10, 1)
+        assert (first.behavior, first.cause, first.time, flip.count) == ("wearing shoes", f"{T0} 9", T0, 1)
+
+        await client.send(crowd("permissible", T0 + 1), wait=True)
+        async with client.rulings("riders", group="announcer") as changes:
+            assert [each.ruling for each in await take(changes, 2)] == [None, "allowed"]
+        async with client.rulings("riders", ruling="allowed", from_beginning=True) as changes:
+            assert [each.version for each in await take(changes, 1)] == [3]
+        assert (await client.get("riders", "wearing shoes")).ruling_version == 3

@@ -5,12 +5,14 @@ from collections import defaultdict
 from decimal import Decimal
 
 from tests.faults.load import BAD
-from tests.support.oracle import SETS, Oracle, assert_same_documents
+from tests.support.oracle import RULED, SETS, Oracle, assert_same_documents
 from tests.support.pipeline import eventually
+
+CHANGELOGS = "norm-changes", "rulings"
 
 
 def check(pipeline, acknowledged, history=()):
-    """`history` is the flips that were seen before compaction removed any."""
+    """`history` is the flips and changes of ruling that were seen before compaction removed any."""
     pipeline.settle(90)
     records = {(each.partition(), each.offset()): each.value() for each in pipeline.consume("testimony")}
     assert acknowledged and acknowledged.items() <= records.items(), "an acknowledged event is not in the input"
@@ -26,9 +28,15 @@ def check(pipeline, acknowledged, history=()):
     found, expected = ({key: each for key, each in some.items() if each["count"]} for some in (documents, expected))
     assert_same_documents(found, expected, versions=False)
 
-    check_flips([*history, *(flip for flip in pipeline.flips() if flip not in history)], documents)
+    changes = [*history, *(each for each in pipeline.flips() + pipeline.rulings() if each not in history)]
+    check_flips([each for each in changes if "status" in each], documents)
+    check_rulings([each for each in changes if "ruling" in each], documents)
+    for key, each in expected.items():  # between its two margins, a majority may hold or not
+        clear = [name for name in RULED if each["margins"][name] >= 1]
+        open_to = [name for name in RULED if each["margins"][name] >= 0.5] + [None]
+        assert found[key]["ruling"] in open_to[: open_to.index(next(iter(clear), None)) + 1], f"{key}: wrong ruling"
     eventually(
-        lambda: pipeline.offsets("norm-changes") == pipeline.offsets("norm-changes", "read_uncommitted"),
+        lambda: all(pipeline.offsets(name) == pipeline.offsets(name, "read_uncommitted") for name in CHANGELOGS),
         5,
         lambda: "a transaction is still open",
     )
@@ -48,3 +56,14 @@ def check_flips(flips, documents):
             believed ^= {flip["status"]}
             assert all(SETS[a] & SETS[b] for a in believed for b in believed), f"{frame}: contraries held at once"
         assert believed == set(document["believed"]), f"{frame}: the flips do not replay to Redis"
+
+
+def check_rulings(changes, documents):
+    last = dict.fromkeys(documents, (None, 0))
+    for each in changes:
+        ruling, version = last[each["frame"]]
+        assert each["version"] == version + 1, f"{each['frame']}: ruling versions have a gap or a repeat"
+        assert each["ruling"] != each["previous"] == ruling, f"{each['frame']}: a change from another ruling"
+        last[each["frame"]] = each["ruling"], each["version"]
+    for frame, document in documents.items():
+        assert last[frame] == (document["ruling"], document["ruling_version"]), f"{frame}: rulings do not replay"

@@ -3,11 +3,11 @@
 import random
 import threading
 import time
-from itertools import count
+from itertools import count, product
 
 from confluent_kafka import Producer
 
-from tests.support.events import T0, encoded, random_events
+from tests.support.events import T0, encoded, random_events, said
 
 BAD = b'{"id": "bad", "speaker": '
 _PER_TICK, _TICK, _MOST = 20, 0.05, 400_000
@@ -46,7 +46,7 @@ class Load(threading.Thread):
             self.acknowledged[record.partition(), record.offset()] = record.value()
 
     def _records(self):
-        """Frames come and go, so that flips never die down."""
+        """Frames come and go, and a crowd changes its mind, so that flips and rulings never die down."""
         rng, recent = self._rng, []
         for turn in count():
             for event in random_events(rng, 100, behaviors=2, speakers=12, prefix=f"{turn}-"):
@@ -65,3 +65,7 @@ class Load(threading.Thread):
                     yield BAD
                 elif chance < 0.08 and "speaker" in event:
                     yield encoded(event | {"id": None, "speaker": f"nameless {rng.random()}"})
+            for speaker, behavior in product(range(12), "ab"):
+                status, context = ["impermissible", "permissible", "permissible"][turn % 3], [f"turn {turn // 3}"]
+                more = {"speaker": f"crowd {speaker}", "behavior": behavior, "context": context, "time": T0 + turn}
+                yield encoded(said(f"{turn} {speaker}", status, **more))

@@ -99,6 +99,7 @@ class Rig(Pipeline):
         self.load.pause()
         self.recover()
         checker.check(self, self.load.acknowledged, history)
+        assert self.rulings(), "the load was too short to test rulings"
         for worker in self.workers:
             assert "Traceback" not in worker.output() and " error " not in worker.output(), worker.output()
 

@@ -1,6 +1,7 @@
 """A worker that signals itself at a step, or lacks a guard: python -m tests.faults.tampered [KILL|STOP STEP] [FLAW].
 
-It is armed by SIGUSR1, and writes FIRED to its log when the fault strikes. It replaces only the worker's `Seams`.
+It is armed by SIGUSR1 or the word at_once, and writes FIRED to its log when the fault strikes.
+It replaces only the worker's `Seams`.
 """
 
 import asyncio
@@ -21,7 +22,8 @@ from streams.seams import Seams
 STEPS = ["routed", "1-drained", "2-read", "3-stepped", "4-summed", "5-watching", "5-committed"]
 STEPS += ["6-in-transaction", "6-published"]
 
-words, armed = sys.argv[1:], []
+words = sys.argv[1:]
+armed = [True] * ("at_once" in words)
 
 
 def fire(how):
@@ -43,6 +45,7 @@ class TamperedTransaction(Transaction):
 
 class TamperedState(RedisState):
     commit_with = TamperedTransaction
+    upgraded_at_once = 4
 
     def __init__(self, store, partition, *more):
         super().__init__(store, partition, *more)
@@ -66,7 +69,7 @@ class TamperedState(RedisState):
         return await super().frame_states(frames)
 
     async def commit(self, offset, checksum, changes):
-        if changes.flips:
+        if changes.outbox.flips:
             reach("4-summed")
         if "no_position_check" in words:  # whatever has happened meanwhile, the check will pass
             await self.store.redis.set(self.key, self.expected.stored())

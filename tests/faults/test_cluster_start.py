@@ -6,7 +6,7 @@ from normfusion.local import servers as local
 from normfusion.local.process import HOST, free_port
 from tests.support.pipeline import Pipeline, eventually
 
-TOPICS = "testimony", "testimony-by-frame", "norm-changes", "testimony-rejected", "normfusion-offsets"
+TOPICS = "testimony", "testimony-by-frame", "norm-changes", "rulings", "testimony-rejected", "normfusion-offsets"
 
 
 @pytest.mark.parametrize("others", ["never started", pytest.param("down", marks=pytest.mark.long)])

@@ -3,7 +3,7 @@ from itertools import islice
 
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from tests.faults import faults
+from tests.faults import checker, faults
 from tests.support.pipeline import eventually
 
 EAGER = {
@@ -16,15 +16,16 @@ EAGER = {
 
 def configure(rig, configs):
     entries = [ConfigEntry(*pair, incremental_operation=AlterConfigOpType.SET) for pair in configs.items()]
-    resource = ConfigResource("topic", rig.topic("norm-changes"), incremental_configs=entries)
-    rig.admin.incremental_alter_configs([resource])[resource].result()
+    for name in checker.CHANGELOGS:
+        resource = ConfigResource("topic", rig.topic(name), incremental_configs=entries)
+        rig.admin.incremental_alter_configs([resource])[resource].result()
 
 
 def test_a_compacted_topic_is_the_table_of_truths_and_takeover_still_works(rig):
     rig.begin()
     time.sleep(2)
     rig.check()
-    history = rig.flips()
+    history = rig.flips() + rig.rulings()
 
     def compaction(rig):
         configure(rig, EAGER)
@@ -45,7 +46,7 @@ def test_a_compacted_topic_is_the_table_of_truths_and_takeover_still_works(rig):
     rig.survive(compaction)
     rig.settle()
     table = rig.flips()
-    assert not all(flip in table for flip in history)
+    assert not all(flip in table for flip in history if "status" in flip)
     with rig.blocking_client() as client, client.subscribe(from_beginning=True) as flips:
         ours = [(flip.frame, flip.version) for flip in islice(flips, len(table))]
     assert sorted(ours) == sorted((flip["frame"], flip["version"]) for flip in table)

@@ -40,7 +40,7 @@ def test_every_fault(rig, part):
 @pytest.mark.parametrize("rig", [3], indirect=True)
 def test_one_of_three_brokers_lost(rig):
     rig.begin()
-    for topic in "testimony-by-frame", "norm-changes", "testimony-rejected":
+    for topic in "testimony-by-frame", "norm-changes", "rulings", "testimony-rejected":
         assert len(rig.admin.list_topics().topics[rig.topic(topic)].partitions[0].replicas) == 3
     for _ in range(3):
         rig.survive(faults.kafka_killed)

@@ -49,3 +49,13 @@ def test_without_a_guard_against_zombies(rig, guard, step, complaint):
     eventually(lambda: zombie.output().count("assigned:") > assignments, 60)
     with pytest.raises(AssertionError, match=complaint):
         check(rig)
+
+
+def test_a_repeated_change_of_ruling_is_noticed(rig):
+    rig.start_worker()
+    rig.produce([said(number, speaker=number, time=T0) for number in range(10)])
+    check(rig)
+    (record,) = rig.consume("rulings")
+    rig.produce([record.value()], record.partition(), record.key(), "rulings")
+    with pytest.raises(AssertionError, match="ruling versions have a gap or a repeat"):
+        check(rig)

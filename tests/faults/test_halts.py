@@ -9,7 +9,7 @@ from normfusion.local.process import HOST
 from tests.support.events import said
 from tests.support.pipeline import eventually, http
 
-TOPICS = "testimony", "testimony-by-frame", "norm-changes", "testimony-rejected"
+TOPICS = "testimony", "testimony-by-frame", "norm-changes", "rulings", "testimony-rejected"
 
 
 def fill(pipeline, tag="a"):

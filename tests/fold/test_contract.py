@@ -1,7 +1,7 @@
 import pytest
 
 from normfusion import Halted
-from normfusion.fold import sums
+from normfusion.fold.states import pack_states, unpack_states
 from tests.support.events import T0, Folded, retraction, said
 from tests.support.rows import rows_of
 
@@ -49,8 +49,8 @@ def test_flips_go_out_falses_first_and_then_trues_in_reverse():
 def test_a_full_frame_is_loud():
     folded = Folded([said()], policy="every")
     ((key, state),) = folded.memory.states.items()
-    states = sums.unpack_states([state])
+    states = unpack_states([state])
     states[1] = 2**62 - 1
-    folded.memory.states[key] = sums.pack_states(states)[0]
+    folded.memory.states[key] = pack_states(states)[0]
     with pytest.raises(Halted, match="is full"):
         folded.memory.fold(rows_of([said("e2", time=T0)]))

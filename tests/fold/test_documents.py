@@ -5,6 +5,7 @@ import json
 import numpy as np
 
 from normfusion.fold.documents import documents
+from normfusion.fold.states import EVIDENCE, VERSION, unpack_states
 from normfusion.theory.consensus import consensus
 from normfusion.theory.evidence import COUNT, HEIGHT, LOGS, SCALE, TALLY, WEIGHTS
 from normfusion.theory.statuses import MASKS, STATUSES
@@ -16,7 +17,9 @@ def test_documents_spell_numbers_of_every_length():
     evidence[LOGS] = 0
     evidence[WEIGHTS] = SCALE * (rng.integers(0, 3, (7, frames)) ** rng.integers(1, 22, (7, frames)) >> 8)
     version = rng.integers(10 ** rng.integers(0, 19, frames))
-    written = list(map(json.loads, documents(evidence, np.zeros(frames, np.int64), version)))
+    states = unpack_states([None] * frames)
+    states[EVIDENCE], states[VERSION] = evidence, version
+    written = list(map(json.loads, documents(states)))
     low, high = (np.round(each, 6).T.tolist() for each in consensus(evidence))
     for frame, document in enumerate(written):
         assert (document["count"], document["version"]) == (evidence[COUNT, frame], version[frame])

@@ -17,6 +17,24 @@ def test_matches_dempsters_rule_in_exact_fractions(policy, seed):
     assert not folded.errors
     assert_same_documents(folded.documents, oracle.documents())
     oracle.check_flips(folded.flips)
+    oracle.check_rulings(folded.rulings)
+
+
+def test_rulings_come_and_go_as_their_margins_say_however_the_log_is_batched(policy, seed):
+    rng = random.Random(seed)
+    rules = {"policy": policy, "significance": 0.45}
+    events = random_events(rng, 50, behaviors=1, speakers=25, retractions=0.2, erasures=seed % 3)
+    moods = rng.choice(["obligatory", "optional", "permissible"]), rng.choice(["impermissible", "omissible"])
+    for at, event in enumerate(events):
+        if "speaker" in event and "behavior" in event:
+            event.pop("mass", None)
+            event |= {"status": moods[at > 22], "reliability": 1, "population": ["a", "b"]}
+    oracle, whole = Oracle(**rules).hear_all(events), Folded(events, **rules)
+    assert whole.rulings
+    oracle.check_rulings(whole.rulings)
+    for other in batches(rng, events), [[event] for event in events + events]:
+        folded = Folded(*other, **rules)
+        assert (folded.documents, folded.rulings) == (whole.documents, whole.rulings)
 
 
 def test_order_does_not_change_the_state(policy, seed):

@@ -5,6 +5,7 @@ python -m tests.formats.test_stored_format
 
 import gzip
 import random
+import sys
 from pathlib import Path
 
 import msgspec
@@ -12,19 +13,25 @@ import pytest
 import redis
 from confluent_kafka import Producer
 
+from normfusion import Unavailable
 from normfusion.events.fields import now_ms
 from normfusion.formats.manifest import FORMAT
 from normfusion.testing import BlockingMemoryClient
+from tests.faults.checker import check_flips, check_rulings
 from tests.streams.test_worker import as_stored
 from tests.support.events import T0, Folded, random_events, retraction, said
 from tests.support.pipeline import Pipeline, eventually, json_lines
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-TOPICS = "testimony-by-frame", "norm-changes"
+TOPICS = "testimony-by-frame", "norm-changes", "rulings"
 
 
 def fixture(name):
     return msgspec.msgpack.decode(gzip.decompress((FIXTURES / f"{name}.msgpack.gz").read_bytes()))
+
+
+def in_format_1(documents):
+    return {key: {k: v for k, v in each.items() if not k.startswith("ruling")} for key, each in documents.items()}
 
 
 def snapshot(pipeline):
@@ -69,7 +76,7 @@ def test_it_opens_goes_on_and_rebuilds(servers, tmp_path, request, name):
     request.addfinalizer(pipeline.close)
     restore(pipeline, stored)
     before = Folded(events, **rules)
-    assert pipeline.documents() == as_stored(before)
+    assert pipeline.documents() == in_format_1(as_stored(before))
     assert Folded(json_lines(pipeline.run("export").stdout), **rules).without_versions() == before.without_versions()
 
     undone = [
@@ -82,16 +89,49 @@ def test_it_opens_goes_on_and_rebuilds(servers, tmp_path, request, name):
     pipeline.produce(more, partition=0)
     pipeline.settle()
     after = Folded(events, more, **rules)
-    assert (pipeline.documents(), len(pipeline.flips()), pipeline.rejections()) == (
-        as_stored(after),
-        len(after.flips),
-        [],
-    )
+    documents, rulings = pipeline.documents(), pipeline.rulings()
+    assert (in_format_1(documents), pipeline.rejections()) == (in_format_1(as_stored(after)), [])
+    check_flips(pipeline.flips(), documents)
+    check_rulings(rulings, documents)
     with pipeline.blocking_client() as client:
         assert eventually(lambda: client.rank("a", "count", 1))[0].count == max(each.count for each in client.list("a"))
 
     pipeline.redis.delete(*pipeline.redis.keys(pipeline.prefix + ":*"))
-    eventually(lambda: pipeline.documents() == as_stored(after))
+    eventually(lambda: pipeline.documents() == documents)
+    assert (len(pipeline.flips()), pipeline.rulings()) == (len(after.flips), rulings)
+
+
+def test_the_upgrade_judges_each_frame_once_even_if_a_crash_interrupts_it(servers, tmp_path, request, monkeypatch):
+    """Of 40 frames, ten are forbidden, ten were forbidden and are now allowed, ten are split and ten are 12 to 2."""
+    stored = fixture("format-1-crowds")
+    pipeline = Pipeline(*servers, tmp_path, namespace=stored["namespace"], partitions=None)
+    request.addfinalizer(pipeline.close)
+    restore(pipeline, stored)
+    documents, flips = pipeline.documents(), pipeline.flips()
+    with pipeline.blocking_client() as client:
+        with pytest.raises(Unavailable, match="no rulings yet: upgrade its workers"):
+            client.may("forbidden 0", [], "flarps")
+        monkeypatch.setenv("PYTHONPATH", str(FIXTURES.parents[1]))
+        tampered = [sys.executable, "-m", "tests.faults.tampered"]
+        crashing = pipeline.launch_worker([*tampered, "KILL", "5-committed", "at_once"])
+        eventually(lambda: not crashing.running)
+        assert 0 < sum("ruling" in each for each in pipeline.documents().values()) < 40
+        pipeline.launch_worker(tampered).wait_until_ready()
+        eventually(lambda: len(pipeline.rulings()) == 20, 60)
+        pipeline.settle()
+        answers = {"forbidden 0": "no", "reversed 0": "yes", "split 0": "ask", "between the margins 0": "ask"}
+        assert {behavior: client.may(behavior, [], "flarps").answer for behavior in answers} == answers
+
+    upgraded, rulings = pipeline.documents(), pipeline.rulings()
+    assert (in_format_1(upgraded), pipeline.flips()) == (documents, flips)
+    assert {(each["behavior"][:-2], each["ruling"], each["cause"], each["version"]) for each in rulings} == {
+        ("forbidden", "forbidden", "upgrade", 1),
+        ("reversed", "allowed", "upgrade", 1),
+    }
+    check_rulings(rulings, upgraded)
+    pipeline.redis.delete(*pipeline.redis.keys(pipeline.prefix + ":*"))
+    eventually(lambda: pipeline.documents() == upgraded)
+    assert (pipeline.flips(), pipeline.rulings()) == (flips, rulings)
 
 
 def test_times_that_intake_now_refuses_replay_unchanged_and_are_capped_in_an_export(servers, tmp_path, request):
@@ -105,7 +145,7 @@ def test_times_that_intake_now_refuses_replay_unchanged_and_are_capped_in_an_exp
     pipeline.redis.delete(*pipeline.redis.keys(pipeline.prefix + ":*"))
     pipeline.start_worker()  # its group has no offsets, so it also routes the input again
     pipeline.settle()
-    assert pipeline.documents() == documents
+    assert in_format_1(pipeline.documents()) == documents
 
     done = pipeline.run("export")
     assert "were capped and keep their order: 3 of them" in done.stderr

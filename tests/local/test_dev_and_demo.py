@@ -47,7 +47,7 @@ def test_the_demo_tells_its_story_whatever_the_settings_around_it(tmp_path):
     (tmp_path / "normfusion.toml").write_text("quorum = 100")
     done = run("demo", variables={"NORMFUSION_THRESHOLD": "1", "TMPDIR": str(tmp_path)}, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    places = [done.stdout.index(each) for each in ("now omissible", "no longer permissible", "now impermissible")]
+    places = [done.stdout.index(each) for each in ("Ask.", "now allowed", "Yes.", "now forbidden", "No.")]
     assert places == sorted(places) and "10 impermissible, 6 permissible" in done.stdout
     assert os.listdir(tmp_path) == ["normfusion.toml"]  # noqa: PTH208
 

@@ -16,7 +16,9 @@ NAMES = ("frame", "population", "behavior", "context")
 
 def as_stored(folded):
     return {
-        key: json.loads(json.dumps({field: value for field, value in document.items() if field not in NAMES}))
+        key: json.loads(
+            json.dumps({field: value for field, value in document.items() if field not in {*NAMES, "share"}})
+        )
         for key, document in folded.documents.items()
     }
 
@@ -28,6 +30,8 @@ def test_the_flarps_exactly_as_the_contract_shows_them(pipeline):
     pipeline.settle()
     frame, store, prefix = "flarps|wearing shoes|in public", pipeline.redis, pipeline.prefix
     assert json.loads(store.get(f"{prefix}:frame:{frame}")) == {
+        "ruling": None,
+        "ruling_version": 0,
         "count": 2,
         "version": 1,
         "believed": ["omissible"],

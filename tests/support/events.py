@@ -66,12 +66,13 @@ class Folded:
     def __init__(self, *batches, **settings):
         settings = Settings(**settings)
         self.memory, intake = MemoryState(settings.rules), Intake(settings)
-        self.flips, self.errors = [], {}
+        self.flips, self.rulings, self.errors = [], [], {}
         done = 0
         for batch in batches:
             for admitted in intake.admit(list(map(encoded, batch))):
-                flips, conflicts = self.memory.fold(admitted.rows)
-                self.flips += flips
+                outbox, conflicts = self.memory.fold(admitted.rows)
+                self.flips += outbox.flips
+                self.rulings += outbox.rulings
                 errors = admitted.errors | {each.index: each.error for each in conflicts}
                 self.errors |= {done + index: error for index, error in errors.items()}
             done += len(batch)
@@ -84,7 +85,8 @@ class Folded:
 
     def without_versions(self):
         """The state that does not depend on order. A frame left with nothing may or may not have a key."""
-        return {key: document | {"version": None} for key, document in self.documents.items() if document["count"]}
+        unsettled = dict.fromkeys(["version", "ruling", "ruling_version", "share"])
+        return {key: document | unsettled for key, document in self.documents.items() if document["count"]}
 
 
 def batches(rng, events):

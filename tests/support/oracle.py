@@ -1,5 +1,6 @@
 """The contract, one event at a time, in exact fractions. It shares no arithmetic with the product."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -21,6 +22,8 @@ SETS = {
 WHOLE = frozenset({O, P, F})
 NAMED = SETS | {"unknown": WHOLE}
 NAME_OF = {value: name for name, value in NAMED.items()}
+RULED = {"forbidden": "impermissible", "required": "obligatory", "optional": "optional", "allowed": "permissible"}
+RULED["not required"] = "omissible"
 
 
 def combine(masses):
@@ -58,15 +61,26 @@ class Heard:
     retracted: set = field(default_factory=set)
     believed: list = field(default_factory=list)
     version: int = 0
+    holding: list = field(default_factory=list)
+    ruling_version: int = 0
 
 
 class Oracle:
-    def __init__(self, policy="latest", quorum=1, threshold=0.9, doubt=0.1, doubt_rule="floor", number=Fraction):
-        """With Decimal for `number`, it is quick enough for long inputs, and follows no flips."""
+    def __init__(
+        self,
+        policy="latest",
+        quorum=1,
+        threshold=0.9,
+        doubt=0.1,
+        doubt_rule="floor",
+        significance=0.05,
+        number=Fraction,
+    ):
+        """With Decimal for `number`, it is quick enough for long inputs, and follows no flips or rulings."""
         self.policy, self.quorum, self.doubt_rule, self.number = policy, quorum, doubt_rule, number
         self.threshold, self.doubt = number(str(threshold)), number(str(doubt))
         self.heard = {}
-        self.flips = []
+        self.significance, self.flips, self.rulings = significance, [], []
         self.erased = {}
 
     def hear_all(self, events):
@@ -112,6 +126,13 @@ class Oracle:
             self.flips.append(((key, status, truth, frame.version, now["count"], id), figures))
         frame.believed = now["believed"]
 
+        before = next(iter(frame.holding), None)
+        frame.holding = [each for each in RULED if now["margins"][each] >= (0.5 if each in frame.holding else 1)]
+        if (after := next(iter(frame.holding), None)) != before:
+            frame.ruling_version += 1
+            share = now["shares"][after or "forbidden"]
+            self.rulings.append(((key, after, before, frame.ruling_version, now["count"], id), share))
+
     def document(self, key):
         frame = self.heard[key]
         counted = [each for id, each in frame.testimonies.items() if id not in frame.retracted]
@@ -121,11 +142,16 @@ class Oracle:
         weights = Counter({WHOLE: self.number(1)})
         for each in counted:
             weights.update(each["weights"])
-        intervals = bounds(mass)
+        intervals, total = bounds(mass), weights.total() - weights[WHOLE]
+        yes = {name: sum(w for focal, w in weights.items() if focal <= SETS[status]) for name, status in RULED.items()}
         bar = 2 * (self.threshold - self.number("1e-9"))
         return {
             "count": len(counted),
             "version": frame.version,
+            "ruling": next(iter(frame.holding), None),
+            "ruling_version": frame.ruling_version,
+            "margins": {name: margin(float(yes[name]), float(total), self.significance) for name in RULED},
+            "shares": {name: yes[name] / (total or 1) for name in RULED},
             "believed": [name for name in SETS if sum(intervals[name]) >= bar and len(counted) >= self.quorum],
             "tally": dict(Counter(each["named"] for each in counted if each["named"])),
             "mass": {NAME_OF[focal]: share for focal, share in mass.items()},
@@ -140,6 +166,15 @@ class Oracle:
         assert [(f.frame, f.status, f.truth, f.version, f.count, f.cause) for f in flips] == [f for f, _ in self.flips]
         for flip, (_, figures) in zip(flips, self.flips, strict=True):
             assert (flip.belief, flip.plausibility, *flip.consensus) == close_to(figures)
+
+    def check_rulings(self, changes):
+        found = [(c.frame, c.ruling, c.previous, c.version, c.count, c.cause) for c in changes]
+        assert found == [change for change, _ in self.rulings]
+        assert tuple(change.share for change in changes) == close_to(share for _, share in self.rulings)
+
+
+def margin(yes, total, significance=0.05):
+    return (2 * yes - total) / math.sqrt((total + 3) * math.log((total + 3) / (3 * significance**2)))
 
 
 def claims(event, number=Fraction):
@@ -163,11 +198,11 @@ def close_to(figures):
 
 
 def assert_same_documents(found, expected, *, versions=True):
-    """Both map frame keys to documents. `mass` may leave out a zero."""
+    """Both map frame keys to documents. `mass` may leave out a zero. Without `versions`, order must not matter."""
     assert found.keys() == expected.keys()
     for key, theirs in expected.items():
         ours = found[key]
-        for name in ["count", "believed", "tally"] + ["version"] * versions:
+        for name in ["count", "believed", "tally"] + ["version", "ruling"] * versions:
             assert ours[name] == theirs[name], (key, name)
         assert tuple(ours["mass"].get(n, 0) for n in NAMED) == close_to(theirs["mass"].get(n, 0) for n in NAMED), key
         for name, status in product(["intervals", "consensus"], SETS):

@@ -196,6 +196,9 @@ class Pipeline:
     def flips(self):
         return [json.loads(record.value()) for record in self.consume("norm-changes")]
 
+    def rulings(self):
+        return [json.loads(record.value()) for record in self.consume("rulings")]
+
     def rejections(self):
         return [
             {name: value.decode() for name, value in record.headers()} | {"key": record.key(), "value": record.value()}

@@ -138,9 +138,9 @@ async def test_slow_and_surplus_subscribers_are_dropped(monkeypatch):
     for turn in range(200):
         await client.send([said(behavior=f"{turn} {n}".ljust(1000, "x")) for n in range(200)])
         await asyncio.sleep(0.05)
-        if not stream.FlipStream.subscribers:
+        if not stream.ChangeStream.subscribers:
             break
-    assert not stream.FlipStream.subscribers
+    assert not stream.ChangeStream.subscribers
     deaf.close()
     server.should_exit = True
     await serving
@@ -160,3 +160,21 @@ async def test_a_question_that_moves_to_a_process_gets_the_same_reply(common, mo
                 here, there = replies
                 assert (here.status_code, here.json()) == (there.status_code, there.json())
                 assert "content-length" in here.headers and "content-length" not in there.headers
+
+
+def test_rulings_and_may(http):
+    crowd = [said(n, "optional", speaker=n, population="web crowd") for n in range(10)]
+    assert http.post("/api/events?wait=true", json=crowd).status_code == 200
+    found = http.get("/api/may", params={"behavior": "wearing shoes", "population": ["no one", "web crowd"]}).json()
+    assert (found["answer"], found["required"], found["frames"][0]["ruling"]) == ("yes", False, "optional")
+    asked = {"behavior": "wearing shoes", "populations": ["web crowd"]}
+    assert http.post("/api/may", json=asked | {"never": [{"behavior": "Wearing shoes"}]}).json()["answer"] == "no"
+    assert http.post("/api/may", json=asked).json()["answer"] == "yes"
+    assert http.post("/api/may", json=asked | {"nevr": []}).status_code == 422
+    assert http.post("/api/may", json=asked | {"entailments": ["half a rule"]}).status_code == 422
+    for ruling, count in ("optional", 1), ("forbidden", 0):
+        for route in "frames", "ranking":
+            assert len(http.get(f"/api/{route}", params={"population": "web crowd", "ruling": ruling}).json()) == count
+    with http.stream("GET", "/api/rulings?population=web crowd&from_beginning=true") as reply:
+        data = next(line for line in reply.iter_lines() if line.startswith("data: {"))
+    assert json.loads(data[6:]).items() >= {"ruling": "optional", "previous": None, "cause": "9"}.items()

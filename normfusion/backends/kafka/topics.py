@@ -26,11 +26,14 @@ class Topics:
             settings.scoped("testimony-by-frame"),
             required={"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
         )
-        self.changes = Topic(
-            settings.scoped("norm-changes"),
-            required={"cleanup.policy": "compact", "max.message.bytes": str(_LARGEST_FLIP)},
-            initial={"min.compaction.lag.ms": str(7 * _DAY_MS)},
-        )
+        self.changes, self.rulings = self.changelogs = [
+            Topic(
+                settings.scoped(name),
+                required={"cleanup.policy": "compact", "max.message.bytes": str(_LARGEST_FLIP)},
+                initial={"min.compaction.lag.ms": str(7 * _DAY_MS)},
+            )
+            for name in ("norm-changes", "rulings")
+        ]
         self.offsets = Topic(
             settings.scoped("normfusion-offsets"),
             required={"cleanup.policy": "compact"},

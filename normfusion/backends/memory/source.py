@@ -6,7 +6,7 @@ import numpy as np
 
 from normfusion.backends.memory.state import MemoryState
 from normfusion.columns.rows import Rows
-from normfusion.fold.sums import TESTIFIED, unpack_states
+from normfusion.fold.states import TESTIFIED, unpack_states
 from normfusion.fold.tombstones import Tombstones
 from normfusion.names.keys import escape, split_key
 from normfusion.results import Frame
@@ -31,6 +31,9 @@ class MemorySource:
 
     async def fitting_keys(self, population: str, facts: Collection[str]) -> None:
         """Return None, since memory is quick enough to scan."""
+
+    async def behavior_keys(self, tokens: set[str], facts: Collection[str]) -> list[str]:
+        return sorted(self._state.contexts.find(tokens, facts))
 
     def _public(self, prefix: str) -> list[str]:
         keys = sorted(key for key in self._state.states if key.startswith(prefix))

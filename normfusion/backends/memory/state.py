@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from normfusion.analysis.context_index import ContextIndex
 from normfusion.backends.memory.sorted_runs import SortedRuns
 from normfusion.columns.rows import NO_TIME, Rows, concatenate
 from normfusion.errors import Rejection
@@ -16,9 +17,9 @@ from normfusion.fold.commands import split_commands
 from normfusion.fold.dedup import Digests
 from normfusion.fold.entries import Changes, fold_entry
 from normfusion.fold.erasure import LedgerScan
-from normfusion.fold.flips import Flips
 from normfusion.fold.latest import SPEAKER_KEY_BYTES, LatestUpdate, discard
-from normfusion.fold.sums import pack_states, unpack_states
+from normfusion.fold.outbox import Outbox
+from normfusion.fold.states import pack_states, unpack_states
 from normfusion.fold.tombstones import Tombstones
 from normfusion.results import Frame
 from normfusion.theory.rules import Rules
@@ -31,11 +32,15 @@ _FRAMES_AT_ONCE = 10_000
 class MemoryState:
     """This class is a `State` that folds rows into itself."""
 
+    has_rulings = True
+
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.ledgers: list[Rows] = []
         """These are each batch's new rows."""
         self.states: dict[str, bytes] = {}
+        self.contexts = ContextIndex()
+        """This has the keys of the public frames."""
         self.seen_ids = SortedRuns()
         self.erased: Counter[bytes] = Counter()
         self._current: dict[bytes, bytes] = {}
@@ -43,20 +48,20 @@ class MemoryState:
         self._tombstones = Tombstones()
         self._now = self._sequence = 0
 
-    def fold(self, rows: Rows) -> tuple[Flips, list[Rejection]]:
-        """Fold rows, and return the flips and rejections. A rejection's index is its row's offset."""
+    def fold(self, rows: Rows) -> tuple[Outbox, list[Rejection]]:
+        """Fold rows, and return what changed and the rejections. A rejection's index is its row's offset."""
         if (rows.time == NO_TIME).any():
             self._now = max(self._now, now_ms())
             rows.settle_times(self._now, self._sequence + 1 + rows.offset)
             self._sequence += 1 + int(rows.offset.max())
-        flips, rejections = Flips(), []
+        outbox, rejections = Outbox.empty(), []
         for entry in split_commands(rows):
             entry = concatenate([entry]) if isinstance(entry, Rows) else entry
             self._store(changes := _result_of(fold_entry(entry, self.rules, self)))
-            flips.extend(changes.flips)
+            outbox.extend(changes.outbox)
             if isinstance(entry, Rows):
                 rejections += [Rejection(int(entry.offset[row]), error) for row, error in changes.conflicts]
-        return flips, rejections
+        return outbox, rejections
 
     def frames(self, keys: Sequence[str] | None = None) -> Iterator[Frame]:
         """Yield those of these frames that are public. By default it yields all, in order of key."""
@@ -97,6 +102,7 @@ class MemoryState:
 
     def _store_frames(self, changes: FrameChanges) -> None:
         self.ledgers.append(changes.new_rows)
+        self.contexts.add(changes.new_frames)
         self.states.update(zip(changes.new_rows.frames, pack_states(changes.states), strict=True))
         if latest := changes.latest:
             self._current |= latest.current

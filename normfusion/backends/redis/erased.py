@@ -3,7 +3,7 @@
 import numpy as np
 
 from normfusion.backends.redis.connection import Store
-from normfusion.backends.redis.ledger_reader import scan
+from normfusion.backends.redis.ledger_reader import scan_hash
 from normfusion.fold import dedup
 from normfusion.fold.tombstones import Tombstone, Tombstones
 from normfusion.formats import id_index
@@ -13,7 +13,7 @@ _BYTES_AT_ONCE = 1 << 20
 
 
 async def read_tombstones(store: Store, partition: int) -> Tombstones:
-    parts = [some async for some in scan(store, store.keys(partition).erased)]
+    parts = [some async for some in scan_hash(store, store.keys(partition).erased)]
     return Tombstones({speaker: Tombstone.unpack(stored) for some in parts for speaker, stored in some.items()})
 
 

@@ -31,6 +31,10 @@ class Keys:
         self.indexed_at = private + "looked-up"
         """This holds the commit at which the secondary indexes were last current."""
 
+    def behaviors(self, bucket: int) -> str:
+        """Return the key of one bucket of the behavior index."""
+        return f"{self._private}behaviors:{bucket}"
+
     def boundary(self, topic_id: int, partition: int, offset: int) -> str:
         """Return the key for the boundary of the erasure at this place in the input."""
         return f"{self._private}boundary:{topic_id}:{partition}:{offset}"

@@ -8,7 +8,7 @@ from normfusion.backends.redis.connection import Store
 from normfusion.columns.rows import Rows
 from normfusion.errors import Unavailable
 from normfusion.fold.dedup import frame_digests
-from normfusion.fold.sums import CHUNKS, unpack_states
+from normfusion.fold.states import CHUNKS, unpack_states
 from normfusion.formats.ledger import chunk_names, open_chunks, read_chunks
 from normfusion.theory.evidence import Integers
 
@@ -19,7 +19,7 @@ _FRAMES_AT_ONCE = 2000
 _PAGE_BYTES, _MOST_CHUNKS = 1 << 20, 256
 
 
-async def scan(store: Store, key: str) -> AsyncIterator[dict[bytes, bytes]]:
+async def scan_hash(store: Store, key: str) -> AsyncIterator[dict[bytes, bytes]]:
     """Yield a hash in parts. A field may come twice."""
     cursor = None
     while cursor != 0:
@@ -30,7 +30,7 @@ async def scan(store: Store, key: str) -> AsyncIterator[dict[bytes, bytes]]:
 
 async def partition_ledgers(store: Store, partition: int) -> Pages:
     seen: set[bytes] = set()
-    async for states in scan(store, store.keys(partition).states):
+    async for states in scan_hash(store, store.keys(partition).states):
         frames = sorted(states.keys() - seen)
         seen.update(frames)
         async for page in _pages(store, partition, list(map(bytes.decode, frames)), [states[each] for each in frames]):

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from normfusion.backends.redis import index_reader
+from normfusion.backends.redis import behavior_index, index_reader
 from normfusion.backends.redis.connection import Store
 from normfusion.errors import NotFound
 from normfusion.formats.manifest import Manifest
@@ -23,7 +23,7 @@ _AT_ONCE = 1000  # keeps Redis and the event loop free for others
 
 class RedisSource:
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self.store, self._behaviors = store, behavior_index.BehaviorReader(store)
 
     async def rules(self) -> Manifest:
         if manifest := await self.store.manifest():
@@ -50,6 +50,10 @@ class RedisSource:
     async def fitting_keys(self, population: str, facts: Collection[str]) -> list[str] | None:
         manifest = await self.store.manifest()
         return await index_reader.fitting_keys(self.store, manifest.partitions, population, facts) if manifest else None
+
+    async def behavior_keys(self, tokens: set[str], facts: Collection[str]) -> list[str]:
+        manifest = await self.store.manifest()
+        return await self._behaviors.keys(manifest.partitions, tokens, facts) if manifest else []
 
     async def frame(self, key: str) -> Frame | None:
         places = await self.store.public_keys()

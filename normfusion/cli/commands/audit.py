@@ -1,4 +1,3 @@
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import click
@@ -24,13 +23,17 @@ def audit(
 ) -> None:
     """List where a population's norms go against your entailments. Nothing is inherited."""
     from normfusion.cli import output
+    from normfusion.guardrails import entailment_pairs
 
     pairs = list(entails)
     for number, line in options.text_lines(entailments) if entailments else []:
         if not line.startswith("#"):
-            if len(chain := [each.strip() for each in line.replace("→", "->").split("->")]) < 2 or not all(chain):
-                raise click.UsageError(f"{entailments}, line {number}: expected two behaviors with -> between")
-            pairs += pairwise(chain)
+            try:
+                pairs += entailment_pairs([line])
+            except ValueError:
+                raise click.UsageError(
+                    f"{entailments}, line {number}: expected two behaviors with -> between"
+                ) from None
     if not pairs:
         raise click.UsageError("give --entails or --entailments")
 

@@ -8,6 +8,19 @@ if TYPE_CHECKING:
     from normfusion.analysis.comparison import Difference
     from normfusion.client.blocking import BlockingClient
 
+_TABLE_COLUMNS = [
+    "behavior",
+    "context",
+    "population",
+    "ruling",
+    "verdict",
+    "difference",
+    "status",
+    "consensus",
+    "count",
+]
+_CSV_COLUMNS = ["behavior", "context", "difference", "status", "population", "verdict", "consensus", "count", "ruling"]
+
 
 @click.command()
 @click.argument("populations", nargs=-1)
@@ -35,23 +48,25 @@ def compare(
     if not found.norms:
         raise NotFound("these populations have no behavior and context in common")
     if by != "population":
-        header = ["behavior", "context", "difference", "status", "population", "verdict", "consensus", "count"]
-        norms = found.norms[:limit]
-        output.show(form, norms, header, (row for each in norms for row in _rows(each, repeat=bool(form))))
+        norms, header = found.norms[:limit], _CSV_COLUMNS if form else _TABLE_COLUMNS
+        rows = (row for each in norms for row in _rows(each, repeat=bool(form)))
+        output.show(form, norms, header, ([row.get(name, "") for name in header] for row in rows))
     if not (by or form):
         click.echo()
     if by == "population" or not (by or form):
-        rows = ([each.population, round(each.difference, 3), each.frames, each.count] for each in found.populations)
-        output.show(form, found.populations, ["population", "difference from the others", "frames", "count"], rows)
+        totals = ([each.population, round(each.difference, 3), each.frames, each.count] for each in found.populations)
+        output.show(form, found.populations, ["population", "difference from the others", "frames", "count"], totals)
 
 
-def _rows(norm: "Difference", repeat: bool) -> list[list[object]]:
+def _rows(norm: "Difference", repeat: bool) -> list[dict[str, object]]:
     from normfusion.cli import output
 
-    about: list[object] = [norm.behavior, output.conditions(norm.context), round(norm.difference, 3), norm.status]
+    about: dict[str, object] = {"behavior": norm.behavior, "context": output.conditions(norm.context)}
+    about |= {"difference": round(norm.difference, 3), "status": norm.status}
     sides = sorted(norm.frames.values(), key=lambda each: -sum(each.consensus[norm.status]))
     return [
-        (about if repeat or not place else [""] * len(about))
-        + [each.population, output.verdict(each), output.interval(each.consensus[norm.status]), each.count]
+        (about if repeat or not place else {})
+        | {"population": each.population, "ruling": each.headline, "verdict": output.verdict(each)}
+        | {"consensus": output.interval(each.consensus[norm.status]), "count": each.count}
         for place, each in enumerate(sides)
     ]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @options.speakers
 @click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="How many testimonies to list.")
 @click.option("--reliability", type=float, default=0.9, show_default=True, help="Of the testimony that would flip it.")
+@click.option("--derivations", is_flag=True, help="Show how the calculus gets each truth from the others.")
 @options.as_json
 @asking.with_client
 def explain(
@@ -29,9 +30,10 @@ def explain(
     who: Given,
     limit: int,
     reliability: float,
+    derivations: bool,
     form: str | None,
 ) -> None:
-    """Say why a frame's norms are true or false."""
+    """Give a frame's ruling, and say why its norms are true or false."""
     from normfusion.cli import output
     from normfusion.client.questions import six
 
@@ -42,13 +44,15 @@ def explain(
         return output.json_lines([found])
 
     frame, rules = found.frame, found.rules
-    output.say(f"{output.title(frame)}: {output.verdict(frame)}", bold=True)
+    output.say(f"{output.title(frame)}: {frame.headline}", bold=True)
+    output.say()
+    output.say(f"The verdict, which weighs each speaker as a witness: {output.verdict(frame)}.", bold=True)
     quorum = f" and {rules['quorum']} testimonies count" if rules["quorum"] > 1 else ""
     output.say(f"A norm is true when the middle of its interval reaches {rules['threshold']}{quorum}.")
     output.say()
     header = ["status", "truth", "belief", "score", "consensus", f"would flip with (at {found.reliability})"]
     output.table(header, (_norm_row(each, found) for each in found.norms))
-    for derivation in (text for each in found.norms for text in each.derivations):
+    for derivation in (text for each in found.norms for text in each.derivations if derivations):
         output.say(f"  {derivation}")
 
     output.say()

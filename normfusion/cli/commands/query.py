@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @click.option("--situation", multiple=True, metavar="FACT", help="Every frame whose conditions all hold. Repeatable.")
 @options.speakers
 @click.option("--require-all", is_flag=True, help="Believe nothing unless every one of the speakers has testified.")
+@click.option("--ruling", help="Only frames with this ruling: forbidden, required, allowed, none and so on.")
 @click.option("--contested", "order", flag_value="contested", help="Rank by how much people disagree.")
 @click.option("--uncertain", "order", flag_value="uncertain", help="Rank by how little is known.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N.")
@@ -31,17 +32,19 @@ def query(
     situation: tuple[str, ...],
     who: Given,
     require_all: bool,
+    ruling: str | None,
     order: Literal["contested", "uncertain"] | None,
     limit: int | None,
     learning: Given,
     form: str | None,
 ) -> None:
-    """Show what a population believes: verdict, consensus and counts.
+    """Show what a population believes: each ruling, and then the verdict, consensus and counts.
 
     With a BEHAVIOR, shows all six statuses. With no POPULATION, lists the populations.
     """
     from normfusion.analysis.ranking import ranked
     from normfusion.cli import output
+    from normfusion.client.questions import with_ruling
 
     if population is None:
         names = client.populations()
@@ -54,13 +57,15 @@ def query(
             population, situation, behavior, speakers=speakers, require_all=require_all, schedule=schedule
         )
     elif order and not (behavior or where or who or schedule or require_all):
-        frames = client.rank(population, order, limit)
+        frames = client.rank(population, order, limit, ruling=ruling)
     else:
         conditions = options.conditions(where)
         frames = client.query(
             population, behavior, conditions, speakers=speakers, require_all=require_all, schedule=schedule
         )
     _name_the_silent(client, frames)
+    if ruling and not (frames := with_ruling(frames, ruling)):
+        return output.note(f"No frame here has the ruling {ruling!r}.")
     frames = (ranked(frames, order) if order else frames)[:limit]
 
     for frame in frames:

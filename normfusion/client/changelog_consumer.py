@@ -1,10 +1,11 @@
-"""This module consumes flips from `norm-changes`."""
+"""This module consumes flips from `norm-changes`, or changes of ruling from `rulings`."""
 
 import asyncio
 import math
 import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
+from typing import Any
 
 import msgspec
 from aiokafka import TopicPartition
@@ -20,18 +21,18 @@ from normfusion.errors import InvalidQuestion, Unavailable
 from normfusion.results import Flip
 from normfusion.settings import Settings
 
-_decode = msgspec.json.Decoder(Flip).decode
 _TOPIC_SECONDS, _JOIN_SECONDS = 10, 45
 _BACKUP_SECONDS = 5
 
 
-class KafkaFlipConsumer:
+class KafkaChangelogConsumer:
     _consumer: Consumer
 
-    def __init__(self, settings: Settings, from_beginning: bool, group: str | None) -> None:
+    def __init__(self, settings: Settings, kind: type, from_beginning: bool, group: str | None) -> None:
         self._settings, self._from_beginning = settings, from_beginning
-        self._group = settings.scoped(f"normfusion-subscriber.{group}") if group else ""
-        self._topics = Topics(settings)
+        self._topics, self._decode = Topics(settings), msgspec.json.Decoder[Any](kind).decode
+        self._topic, suffix = (self._topics.changes, "") if kind is Flip else (self._topics.rulings, ":rulings")
+        self._group = settings.scoped(f"normfusion-subscriber.{group}{suffix}") if group else ""
         self._open = AsyncExitStack()
         self._committed: Positions = {}
         self._backup: OffsetBackup | None = None
@@ -49,9 +50,9 @@ class KafkaFlipConsumer:
         await self.commit(positions)  # so that the backup has this group, even if it is older than the backup
         return positions
 
-    async def read(self, seconds: float) -> Iterator[tuple[int, int, Flip]]:
+    async def read(self, seconds: float) -> Iterator[tuple[int, int, Any]]:
         return (
-            (number, record.offset, _decode(value))
+            (number, record.offset, self._decode(value))
             for (_, number), batches in (await self._consumer.fetch(seconds)).items()
             for batch in batches
             for record in batch.records()
@@ -60,11 +61,9 @@ class KafkaFlipConsumer:
 
     async def commit(self, done: Positions) -> None:
         if self._group:
-            moved = {
-                TopicPartition(self._topics.changes.name, n): at for n, at in done.items() - self._committed.items()
-            }
+            moved = {TopicPartition(self._topic.name, n): at for n, at in done.items() - self._committed.items()}
             if ours := {each: at for each, at in moved.items() if each in self._consumer.client.assignment()}:
-                with suppress(Unavailable):  # the group has moved on, or Kafka is away: at worst some flips repeat
+                with suppress(Unavailable):  # the group has moved on, or Kafka is away: at worst some changes repeat
                     async with translate_errors(self._settings):
                         await self._consumer.client.commit(ours)
                     self._committed, self._unsaved = dict(done), self._unsaved | ours
@@ -106,13 +105,13 @@ class KafkaFlipConsumer:
             request_timeout_ms=15_000,
         )
         await self._open.enter_async_context(consumer)
-        await consumer.join(self._topics.changes.name, _JOIN_SECONDS)
+        await consumer.join(self._topic.name, _JOIN_SECONDS)
         return await consumer.positions()
 
     async def _give_group_offsets(self, partitions: list[TopicPartition]) -> None:
         """Commit offsets for a group that has none. Only their backup can tell a new group from one that lost them."""
         async with Admin(self._settings) as admin:
-            self._topic_id = await admin.existing_id(self._topics.changes)
+            self._topic_id = await admin.existing_id(self._topic)
             committed = await admin.committed(self._group, self._topic_id)
             if await admin.partitions(self._topics.offsets):
                 self._backup = OffsetBackup(self._settings, self._group)
@@ -142,8 +141,8 @@ class KafkaFlipConsumer:
     async def _partitions(self) -> list[TopicPartition]:
         async with Admin(self._settings) as admin:
             for _ in range(10 * _TOPIC_SECONDS):
-                # A worker creates this topic last, when `norm-changes` has all its partitions.
-                if await admin.partitions(self._topics.rejected):
-                    return await admin.partitions(self._topics.changes)
+                # A worker creates this topic last, when the changelogs have all their partitions.
+                if await admin.partitions(self._topics.rejected) and (found := await admin.partitions(self._topic)):
+                    return found
                 await asyncio.sleep(0.1)
-        raise Unavailable("worker", f"Kafka has no topic {self._topics.changes.name} yet: start `normfusion worker`")
+        raise Unavailable("worker", f"Kafka has no topic {self._topic.name} yet: start `normfusion worker`")
