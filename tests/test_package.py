@@ -16,6 +16,6 @@ def test_the_wheel_and_a_git_install_run_the_demo_outside_the_checkout(tmp_path)
     run(sys.executable, "-m", "venv", "venv")
     for source in next(tmp_path.glob("*.whl")), f"git+{ROOT.as_uri()}":
         run("venv/bin/pip", "install", "--quiet", "--no-compile", source)
-        assert "no longer permissible" in run("venv/bin/normfusion", "demo")
+        assert "now forbidden" in run("venv/bin/normfusion", "demo")
         assert list(tmp_path.glob("venv/lib/*/site-packages/normfusion/web/page/index.html"))
         run("venv/bin/pip", "uninstall", "--quiet", "--yes", "normfusion")
