@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/normfusion demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-tools: .venv/installed-dev
 	$(BIN)/pytest -m tools

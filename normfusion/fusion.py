@@ -117,7 +117,7 @@ def fuse(first: Evidence, *others: Evidence) -> Evidence:
     """Return a new body, the union of these. Testimony that they share counts once, and every retraction holds."""
     if any(other.rules != first.rules for other in others):
         raise ValueError("bodies of evidence with different thresholds, doubts, doubt rules or quorums cannot be fused")
-    union = Evidence(**first.rules.model_dump(exclude={"policy", "significance"}))
+    union = Evidence(**first.rules.model_dump(exclude={"policy", "significance", "horizon"}))
     for body in (first, *others):
         union._retracted |= body._retracted
     for body in (first, *others):

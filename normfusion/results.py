@@ -165,6 +165,7 @@ class Receipt(msgspec.Struct, frozen=True):
     """No rejection of any of them lies below these offsets."""
     erased_below: dict[Any, int] = {}
     """An erasure among them covers the input below these offsets."""
+    has_erasures: bool = False
 
 
 class Erased(msgspec.Struct, frozen=True):
@@ -172,6 +173,33 @@ class Erased(msgspec.Struct, frozen=True):
 
     now: int
     earlier: int
+
+
+class Retention(msgspec.Struct, frozen=True):
+    """This says how long Kafka keeps what has been erased or dropped."""
+
+    input_ms: int | None
+    """Events as they were sent are gone from the input and the rejections after this long. None means never."""
+    refusal: str = ""
+    """If the log cannot be purged, this says why."""
+
+
+class Configured(msgspec.Struct, frozen=True):
+    """This is what a change of settings did, or would do."""
+
+    changes: dict[str, tuple[Any, Any]]
+    """By setting, this has the old value and the new. It is empty if all were as asked already."""
+    verdicts: int
+    rulings: int
+    """This and `verdicts` count the frames in which those changed."""
+
+
+class Affected(msgspec.Struct, frozen=True):
+    """This is what a drop or a rename found to work on. It is nothing if that had been done already."""
+
+    frames: int
+    testimonies: int
+    is_merge: bool = False
 
 
 class Recency(msgspec.Struct, frozen=True):

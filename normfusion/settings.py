@@ -6,14 +6,14 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, FilePath, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, FilePath, ValidationError, field_validator
 from pydantic_core import from_json
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode
 
 from normfusion.errors import InvalidSettings
 from normfusion.events import fields
 from normfusion.guardrails import Entailments, Guardrail
-from normfusion.theory.rules import Rules
+from normfusion.theory.rules import Rules, spelled_duration
 
 PREFIX = "NORMFUSION_"
 DEFAULT_PARTITIONS = 8
@@ -64,6 +64,8 @@ class Settings(Rules, frozen=True, hide_input_in_errors=True):
     """If set, every request for data must send `Authorization: Bearer <token>`."""
     http_origins: str = ""
     """These are other sites whose pages may call the service, and names that it goes by: `https://a.example,...`."""
+    purge_delay: Annotated[str, BeforeValidator(spelled_duration)] = "6h"
+    """A worker removes from the log what was erased this long ago. It does so for many erasures at once."""
     skip_lost: bool = False
     """Lets a worker go on past input that expired before it was read."""
     log_format: Literal["text", "json"] = "text"

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 from normfusion.backends.kafka.consumer import Consumer, OutOfRange
 from normfusion.columns.rows import RowBuffer, Rows
 from normfusion.errors import Halted, Unavailable
-from normfusion.fold.commands import Command, Entry
+from normfusion.fold.commands import Configure, Entry, Expire
 from normfusion.formats import manifest
 from normfusion.formats.blocks import read_block
 from normfusion.formats.position import Position
@@ -28,6 +28,10 @@ _LINGER_SECONDS = 1
 _KEY_COPIES = 6  # of a frame key, in its document, sets and flips
 
 
+class Purged(Exception):
+    """The log lacks a block. Unless a checkpoint that we have not seen has replaced it, this holds the halt."""
+
+
 @dataclass(slots=True)
 class Blocks:
     """This class holds consecutive blocks."""
@@ -37,11 +41,15 @@ class Blocks:
     end: int
     checksum: int
     since: int | None
+    time: int
+    """This is the last one's timestamp."""
 
 
 class LogReader:
-    def __init__(self, consumer: Consumer, partition: TopicPartition, fetch_bytes: int) -> None:
+    def __init__(self, consumer: Consumer, partition: TopicPartition, fetch_bytes: int, sealed: Position) -> None:
         self._consumer, self._partition = consumer, partition
+        self.sealed = sealed
+        """This is the last checkpoint's position. The blocks below it may be gone."""
         self._enough = fetch_bytes // 2  # with the largest fetches, this fills a batch
         self._fetched: deque[Record] = deque()
         self._at: tuple[int, int] | None = None  # the offset that `_fetched` starts at, and the checksum before it
@@ -55,7 +63,7 @@ class LogReader:
                 await self._fetch(seconds)
                 await self._linger()
         except OutOfRange as error:
-            raise self._halt(f"has no offset {error.offset}, which Redis needs") from None
+            raise Purged(self._halt(f"has no offset {error.offset}, which Redis needs")) from None
         return bool(self._fetched)
 
     async def _fetch(self, seconds: float) -> None:
@@ -77,6 +85,9 @@ class LogReader:
     async def lag(self, position: Position) -> int:
         return (await self._consumer.lags({self._partition: position.offset}))[self._partition]
 
+    async def end(self) -> int:
+        return (await self._consumer.ends([self._partition]))[self._partition]
+
     async def _seek(self, position: Position) -> None:
         """Make sure that Redis's last block is this Kafka's, too."""
         self._fetched.clear()
@@ -84,7 +95,11 @@ class LogReader:
             last, end = {self._partition: position.offset - 1}, {self._partition: position.offset}
             if (await self._consumer.ends(end))[self._partition] < position.offset:
                 raise self._halt(f"ends before offset {position.offset}, which Redis has reached")
-            if [_checksum(each) async for _, each in self._consumer.between(last, end)] != [position.checksum]:
+            if position.offset == self.sealed.offset:
+                found = [self.sealed.checksum]
+            else:
+                found = [_checksum(each) async for _, each in self._consumer.between(last, end)]
+            if found != [position.checksum]:
                 raise self._halt(f"has another block at offset {position.offset - 1} than Redis folded")
         self._consumer.read_from({self._partition: position.offset})
         self._at = position.offset, position.checksum
@@ -94,7 +109,7 @@ class LogReader:
         offset = position.offset
         since = dict(self._fetched[0].headers).get(SINCE)
         batch, key_bytes = RowBuffer(), 0
-        command: Command | None = None
+        command: Entry | None = None
         while self._fetched and not command and not _is_full(batch, key_bytes):
             record = self._fetched[0]
             if record.offset != offset:
@@ -109,13 +124,18 @@ class LogReader:
                     command = part
             last, offset = self._fetched.popleft(), offset + 1
         self._at = offset, _checksum(last)
-        return Blocks(batch.joined() if batch.rows else command, *self._at, int(since) if since else None)
+        return Blocks(
+            batch.joined() if batch.rows else command, *self._at, int(since) if since else None, last.timestamp
+        )
 
     def _read(self, record: Record) -> Entry:
         try:
-            return read_block(record.value or b"")
+            entry = read_block(record.value or b"")
         except ValueError as error:
             raise self._halt(f"has an unreadable block at offset {record.offset} ({error})") from None
+        if isinstance(entry, Expire | Configure):  # a clock that is ahead of the broker's must not expire too much
+            entry.time = min(entry.time, record.timestamp)
+        return entry
 
     def _halt(self, what: str) -> Halted:
         topic, partition = self._partition

@@ -22,6 +22,8 @@ class Pipeline:
     seams: Seams
     turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     """One batch can use the processor while another waits for a server. More at once would only take memory."""
+    checkpoint_turns: asyncio.Semaphore = field(default_factory=asyncio.Semaphore)
+    """A partition folds nothing while it takes or restores a checkpoint, so only one does at a time."""
     linger: Linger = field(default_factory=Linger)
 
     @property

@@ -18,6 +18,7 @@ from normfusion.fold.outbox import ChangeColumns, Outbox
 from normfusion.internals.kafka_clients import Outgoing
 from normfusion.settings import Settings
 from streams.ops import metrics
+from streams.ops.logs import log
 
 SEQUENCE_NUMBER = "serial"
 
@@ -31,6 +32,13 @@ class Publisher:
         self._producer, self.partitions = producer, partitions
         self.published = published
         """These are the sequence numbers of the last committed changes."""
+
+    def skip_lost(self, sealed: Sequence[int]) -> None:
+        """Go on from a checkpoint's sequence numbers. Changes below them were published, and cannot be made again."""
+        for partition, lost in zip(self.partitions, self.unpublished(sealed), strict=True):
+            if lost:
+                log.warning("%s:%d has lost %d records that are too old to be published again", *partition, lost)
+        self.published = list(map(max, sealed, self.published))
 
     def unpublished(self, last_numbers: Sequence[int]) -> list[int]:
         """Count the changes up to these sequence numbers that are not yet committed."""

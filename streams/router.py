@@ -15,13 +15,14 @@ from normfusion.backends.kafka.consumer import Consumer, Offsets, OutOfRange
 from normfusion.backends.kafka.rejections import RejectedRecord
 from normfusion.columns.rows import Rows
 from normfusion.errors import Halted
-from normfusion.fold.commands import Erase, split_commands
+from normfusion.fold.commands import Erasures
 from normfusion.formats.blocks import blocks_by_partition
 from normfusion.ingest.row_builder import RowBuilder
 from normfusion.internals.record_batches import RecordBatch
 from streams.bootstrap import read_manifest
 from streams.boundaries import Boundaries
 from streams.dead_letters import reject
+from streams.erasure_pacer import ErasurePacer
 from streams.input import Piece, RecordTimes, pieces
 from streams.linger import Linger
 from streams.log_reader import BACKLOG, SINCE
@@ -36,6 +37,7 @@ _FETCH_BYTES = 4 << 20
 class Router:
     def __init__(self, pipeline: Pipeline, partitions: list[TopicPartition]) -> None:
         self._pipeline, self._partitions, self._times = pipeline, partitions, RecordTimes()
+        self._pacer = ErasurePacer()
         self._maybe_routed_by_format_1: dict[int, int] = {}
         """By partition, the input below this offset may be in the log already, with erasures that go by time."""
 
@@ -72,7 +74,7 @@ class Router:
 
     async def _check_log(self, consumer: Consumer) -> None:
         record = self._pipeline.topics.log.name
-        if await read_manifest(consumer, TopicPartition(record, 0)) != self._pipeline.manifest:
+        if await read_manifest(self._pipeline.settings, consumer) != self._pipeline.manifest:
             raise Halted(f"{record} was replaced while this worker ran: restart the worker")
 
     async def _starting_offsets(self, consumer: Consumer, admin: Admin) -> Offsets:
@@ -115,10 +117,10 @@ class Router:
         await self._send(builder.take(), boundaries, headers)
 
     async def _send(self, rows: Rows, boundaries: Boundaries, headers: list[tuple[str, bytes]]) -> None:
-        for entry in split_commands(rows):
-            if isinstance(entry, Erase) and entry.boundary:
-                is_new = entry.offset >= self._maybe_routed_by_format_1.get(entry.partition, 0)
-                entry.boundary = await boundaries.of(entry) if is_new else None
+        for entry in self._pacer.entries(rows):
+            for erase in entry.each if isinstance(entry, Erasures) else []:
+                is_new = erase.offset >= self._maybe_routed_by_format_1.get(erase.partition, 0)
+                erase.boundary = await boundaries.of(erase) if erase.boundary and is_new else None
             for number, block in blocks_by_partition(entry, self._pipeline.manifest.partitions):
                 partition = TopicPartition(self._pipeline.topics.log.name, number)
                 await self._producer.send(partition, [(None, None, block, headers)])

@@ -14,7 +14,7 @@ from normfusion.columns.rows import Rows
 from normfusion.columns.texts import encoded, text
 from normfusion.columns.to_events import as_events
 from normfusion.fold.outbox import Flips
-from normfusion.fold.states import unpack_states
+from normfusion.fold.states import ERASED, REVISED_AT, unpack_states
 from normfusion.fold.sums import Steps, add_up
 from normfusion.results import Flip, Frame, Interval
 from normfusion.theory.calculus import derive
@@ -57,20 +57,24 @@ class Explanation(msgspec.Struct):
     testimonies: list[dict[str, Any]]
     """These are the latest that count, as events, newest first."""
     last_flips: list[Flip]
-    """These are the flips of the last event that flipped anything since the last erasure."""
+    """These are the flips of the last event that flipped anything since the last erasure, expiry or operation."""
     cause: dict[str, Any] | None
     """This is that event."""
     erased: bool
     """This tells whether an erasure has taken testimony out of the frame."""
 
 
-def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: float, fold: Fold) -> Explanation:
-    """Explain a frame from its ledger. `fold` must have folded nothing yet."""
+def explain(
+    frame: Frame, stored: bytes | None, ledger: Rows, rules: Rules, limit: int, reliability: float, fold: Fold
+) -> Explanation:
+    """Explain a frame from its stored state and its ledger. `fold` must have folded nothing yet."""
     body = counted(ledger, rules)
     fused = total(body.claim, rules)
     speakers = Counter(body.speaker.tolist())
-    erasures = np.flatnonzero(ledger.claim["status"] == ERASURE)
-    last_flips, cause = _last_flips(ledger, rules, erasures[-1] + 1 if len(erasures) else 0, frame.version, fold)
+    state, marks = unpack_states([stored])[:, 0], np.flatnonzero(ledger.claim["status"] == ERASURE)  # as in format 1
+    start = marks[-1] + 1 if len(marks) else 0
+    is_revised = 0 < frame.version <= state[REVISED_AT]
+    last_flips, cause = ([], None) if is_revised else _last_flips(ledger, rules, start, frame.version, fold)
     return Explanation(
         frame=frame,
         rules={name: getattr(rules, name) for name in Rules.model_fields},
@@ -82,7 +86,7 @@ def explain(frame: Frame, ledger: Rows, rules: Rules, limit: int, reliability: f
         testimonies=list(as_events(body.take(np.arange(len(body))[::-1][:limit]))),
         last_flips=last_flips,
         cause=cause,
-        erased=bool(len(erasures)),
+        erased=bool(len(marks) or state[ERASED]),
     )
 
 

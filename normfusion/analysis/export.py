@@ -10,7 +10,7 @@ from normfusion.columns.rows import Rows, concatenate
 from normfusion.columns.to_events import as_events, spelled_time
 from normfusion.events import fields
 from normfusion.fold import dedup
-from normfusion.fold.tombstones import Tombstones
+from normfusion.fold.tombstones import Tombstone, Tombstones
 
 Events = list[dict[str, Any]]
 
@@ -21,7 +21,9 @@ _AT_ONCE = 10_000
 class Export:
     """Give it each page of the ledgers, and then ask for the rest."""
 
-    def __init__(self, now: int) -> None:
+    def __init__(self, now: int, unswept: Tombstones) -> None:
+        """`unswept` tells which of the ledgers' rows are erased already."""
+        self._unswept, self._erased = unswept, set[bytes]()
         self.capped = 0
         """This many events had a time that intake would now refuse."""
         self._now, self._limit = now, now + fields.MAX_AHEAD_MS - _CLOCK_SKEW_MS
@@ -31,8 +33,11 @@ class Export:
 
     def page(self, rows: Rows) -> Events:
         """Return its events, but for those whose times must be capped."""
-        retractions = rows.take(np.flatnonzero(rows.claim["status"] == RETRACTION)).compact()
-        self._retracted.update(dedup.as_keys(dedup.keys_of(retractions, dedup.frame_digests(retractions.frames))))
+        if self._unswept:
+            erased, _ = self._unswept.covered(rows, dedup.digests(rows.speaker.tolist()), Tombstone.covers_folded)
+            self._erased.update(dedup.own_keys(rows.take(erased)))
+            rows = rows.where(np.fromiter((key not in self._erased for key in dedup.own_keys(rows)), bool))
+        self._retracted.update(dedup.own_keys(rows.where(rows.claim["status"] == RETRACTION)))
         if (ahead := rows.time > self._limit).any():
             self._ahead.append(rows.take(np.flatnonzero(ahead)).compact())
             rows = rows.take(np.flatnonzero(~ahead))
@@ -51,11 +56,12 @@ class Export:
     def erased_speakers(self, tombstones: Tombstones) -> Events:
         events = []
         for speaker, tombstone in sorted(tombstones.items()):
-            if (time := max(tombstone.time, tombstone.dated)) > self._limit:
+            if (time := tombstone.until) > self._limit:
                 time, self.capped = self._now, self.capped + 1
             events.append({"type": "tombstone", "digest": speaker.hex(), "time": spelled_time(time)})
         return events
 
-    def erased_ids(self, blank_keys: Iterable[bytes]) -> Events:
+    def erased_ids(self, spent: Iterable[bytes]) -> Events:
         """Return a tombstone for each id that no longer counts and that no retraction accounts for."""
-        return [{"type": "tombstone", "digest": key.hex()} for key in sorted(set(blank_keys) - self._retracted)]
+        keys = self._erased.union(spent) - self._retracted
+        return [{"type": "tombstone", "digest": key.hex()} for key in sorted(keys)]

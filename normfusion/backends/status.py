@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Any
 
+from aiokafka import TopicPartition
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 
 from normfusion.backends.kafka.admin import Admin
@@ -11,6 +13,8 @@ from normfusion.backends.kafka.consumer import Consumer, Offsets
 from normfusion.backends.kafka.topics import Topics
 from normfusion.backends.redis.connection import Store
 from normfusion.backends.redis.source import RedisSource
+from normfusion.errors import Unavailable
+from normfusion.formats.position import Position
 from normfusion.settings import Settings
 
 STOPPED_SECONDS = 15
@@ -19,13 +23,14 @@ STOPPED_SECONDS = 15
 async def redis_status(settings: Settings) -> dict[str, Any]:
     async with Store(settings) as store:
         manifest = await store.manifest()
-        positions = [await store.position(number) for number in range(manifest.partitions if manifest else 0)]
+        positions = await store.positions(manifest.partitions) if manifest else []
         return {
             "address": store.address,
             "version": (await store.info("server"))["redis_version"],
             "cluster": store.cluster,
             "settings": manifest and manifest.model_dump(),
             "positions": [each.offset for each in positions],
+            "partitions": [_partition(each) for each in positions],
             "counts": {
                 "populations": len(await RedisSource(store).populations()),
                 "frames": sum(each.frames for each in positions),
@@ -33,6 +38,22 @@ async def redis_status(settings: Settings) -> dict[str, Any]:
                 "flips": sum(each.last_flip for each in positions),
             },
         }
+
+
+def _partition(position: Position) -> dict[str, Any]:
+    purging, progress = position.purging, position.progress
+    doing = {
+        "rebuilding": position.is_rebuilding,
+        "reworking": progress.rework,
+        "sweeping": progress.needs_sweep,
+    }
+    is_due = progress.forgotten > purging.purged
+    return {
+        "checkpoint": {"offset": purging.checkpoint, "time": purging.time} if purging.checkpoint else None,
+        "purge_due_since": (purging.due_since or purging.time) if is_due else None,
+        "purge_refused": purging.refusal or None,
+        "busy": next((name for name, is_so in doing.items() if is_so), None),
+    }
 
 
 async def kafka_status(settings: Settings, positions: list[int] | None) -> dict[str, Any]:
@@ -48,7 +69,7 @@ async def kafka_status(settings: Settings, positions: list[int] | None) -> dict[
             await consumer.ends(inputs + log + rejected),
         )
         done = firsts | committed
-        stuck = await _stuck(admin, topics, topic_id, done, {each: ends[each] for each in inputs + log})
+        stuck = await _stuck(settings, admin, topic_id, done, {each: ends[each] for each in inputs + log})
         if positions is not None:
             done |= dict.fromkeys(log, 0) | dict(zip(log, positions, strict=False))
         workers = []
@@ -72,12 +93,25 @@ async def kafka_status(settings: Settings, positions: list[int] | None) -> dict[
         }
 
 
-async def _stuck(admin: Admin, topics: Topics, topic_id: int | None, done: Offsets, ends: Offsets) -> Offsets:
+async def _stuck(settings: Settings, admin: Admin, topic_id: int | None, done: Offsets, ends: Offsets) -> Offsets:
     """Return the partitions that have work waiting, and on which the running workers make no move for a while."""
     behind = {each: done[each] for each, end in ends.items() if done[each] != end}
-    deadline = time.monotonic() + STOPPED_SECONDS
+    topics, deadline = Topics(settings), time.monotonic() + STOPPED_SECONDS
+    commits = await _commits(settings, behind)
     while behind and time.monotonic() < deadline and await admin.members(topics.group):
         await asyncio.sleep(0.1)
         now = await admin.committed(topics.group, topic_id)
-        behind = {each: at for each, at in behind.items() if now.get(each, at) == at}
+        later = await _commits(settings, behind)
+        moving = {each for each in later.keys() & commits.keys() if later[each] != commits[each]}
+        behind = {each: at for each, at in behind.items() if now.get(each, at) == at and each not in moving}
     return behind
+
+
+async def _commits(settings: Settings, partitions: Offsets) -> dict[TopicPartition, str]:
+    """Return the last commit of each partition of the log. A long command makes many before its offset moves."""
+    log = [each for each in partitions if each.topic == Topics(settings).log.name]
+    with suppress(Unavailable):
+        if log:
+            async with Store(settings) as store:
+                return {each: (await store.position(each.partition)).commit for each in log}
+    return {}

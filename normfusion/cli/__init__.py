@@ -14,7 +14,7 @@ from normfusion.names.display import printable
 _SECTIONS = {
     "Running": ["demo", "dev", "worker", "serve", "init", "send", "fold"],
     "Asking": ["may", "query", "watch", "explain", "compare", "plot"],
-    "Operating": ["status", "rejected", "erase", "export", "completion"],
+    "Operating": ["status", "rejected", "erase", "drop", "rename", "configure", "export", "completion"],
     "From the papers": ["audit", "norms", "stats", "reliability"],
 }
 _COMMANDS = [name for names in _SECTIONS.values() for name in names]

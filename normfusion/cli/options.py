@@ -1,5 +1,6 @@
 """This module holds options that several commands share. A group of them reaches a command as one dictionary."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,7 @@ rules = _settings(
     ),
     significance=click.option("--significance", type=float, help="How often chance may give a ruling. [default: 0.05]"),
     quorum=click.option("--quorum", type=int, help="Nothing is true of a frame with fewer testimonies. [default: 1]"),
+    horizon=click.option("--horizon", metavar="AGE", help="Older testimony stops counting, as in 90d. [default: off]"),
 )
 _addresses = _settings(
     kafka=click.option("--kafka", metavar="HOST:PORT,...", help="Kafka's brokers. [default: localhost:9092]"),
@@ -84,6 +86,7 @@ schedule = _gathered(
     seed=click.option("--seed", type=int, help="Of the shuffles. [default: 0]"),
 )
 events_file = click.argument("file", type=click.File("rb"))
+yes = click.option("--yes", is_flag=True, help="Do not ask first.")
 as_json = click.option("--json", "form", flag_value="json", help="Print JSON lines.")
 
 
@@ -93,6 +96,16 @@ def forms(command: Command) -> Command:
 
 def servers(command: Command) -> Command:
     return _addresses(config(command))
+
+
+def confirm(question: str) -> None:
+    """Go on only if the user agrees. With no one to answer, that takes --yes."""
+    try:
+        if click.confirm(question, err=True):
+            return
+    except click.Abort:
+        click.echo(err=True)
+    sys.exit("normfusion: nothing was changed; answer y, or give --yes")
 
 
 def conditions(where: Given) -> tuple[str, ...] | None:

@@ -42,16 +42,18 @@ async def send_file(events: EventFile, settings: Settings, *, wait: bool, skip_b
 async def _send_batches(client: Client, events: EventFile, batches: Iterable[Batch], wait: bool) -> None:
     whole, numbers = Receipt([], [], client.producer.rejected_before, {}), array("q")
     acknowledged = begun = 0  # lines or rows
+    has_erasures = False
     try:
         for records, their_numbers in batches:
             begun = max(their_numbers, default=begun)
             receipt = await client.producer.send([records], [])
             acknowledged = begun
+            has_erasures = has_erasures or receipt.has_erasures
             whole.offsets.extend(receipt.offsets)
             whole.erased_below.update(receipt.erased_below)
             numbers.extend(their_numbers if wait else [])
         if wait:
-            await client.wait(whole)
+            await client.wait(msgspec.structs.replace(whole, has_erasures=has_erasures))
     except Rejected as error:
         events.reject_accepted([(numbers[each.index], each.error) for each in error.rejections])
     except BaseException:

@@ -8,7 +8,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
 from normfusion.analysis.permission import MayI
-from normfusion.client.questions import Questions, listed
+from normfusion.client.operations import Operations
+from normfusion.client.questions import listed
 from normfusion.client.subscription import (
     ChangelogConsumer,
     Names,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     Sendable = Event | Mapping[str, Any]
 
 
-class BaseClient(Questions):
+class BaseClient(Operations):
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         """Settings come from `overrides`, then `settings` or else NORMFUSION_* variables and normfusion.toml."""
         self.settings = settings.replace(**overrides) if settings else Settings.load(**overrides)
@@ -80,15 +81,23 @@ class BaseClient(Questions):
             rejected.ids = receipt.ids
             raise rejected
 
-    async def erase(self, speaker: str | int, time: datetime | str | int | None = None) -> Erased:
-        """Withdraw all that the speaker has said, or said up to `time`. Wait, and tell how many testimonies went."""
+    async def erase(
+        self, speaker: str | int, time: datetime | str | int | None = None, *, purge: bool = False
+    ) -> Erased:
+        """Withdraw all that the speaker has said, or said up to `time`. Wait, and tell how many testimonies went.
+
+        With `purge`, also wait until they are gone from the log, which otherwise takes up to a day.
+        """
         from normfusion.columns.texts import encoded
         from normfusion.fold.dedup import speaker_digest
 
         source, digest = await self.source(), speaker_digest(encoded(str(speaker)))
         earlier = await source.erased_count(digest)
         await self.send({"type": "erasure", "speaker": speaker, "time": time}, wait=True)
-        return Erased(max(0, await source.erased_count(digest) - earlier), earlier)
+        erased = Erased(max(0, await source.erased_count(digest) - earlier), earlier)
+        if purge:
+            await self.purge()
+        return erased
 
     async def may(
         self,

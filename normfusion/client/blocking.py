@@ -121,6 +121,11 @@ class BlockingClient:
         return self.run(self.client.send(checked(events, self.client.settings), wait=wait))
 
     erase = _blocking(BaseClient.erase)
+    purge = _blocking(BaseClient.purge)
+    retention = _blocking(BaseClient.retention)
+    configure = _blocking(BaseClient.configure)
+    drop = _blocking(BaseClient.drop)
+    rename = _blocking(BaseClient.rename)
     wait = _blocking(BaseClient.wait)
     populations = _blocking(BaseClient.populations)
     get = _blocking(BaseClient.get)

@@ -12,12 +12,14 @@ from normfusion.backends.redis.source import RedisSource
 from normfusion.client.base import BaseClient
 from normfusion.client.subscription import ChangelogConsumer
 from normfusion.errors import Rejection
-from normfusion.results import Receipt
+from normfusion.results import Receipt, Retention
 from normfusion.settings import Settings
 
 if TYPE_CHECKING:
     from normfusion.client.encoding import Checked
     from normfusion.client.event_producer import EventProducer
+    from normfusion.client.operations import Operation
+    from normfusion.fold.commands import Boundary
 
 
 class Client(BaseClient):
@@ -64,6 +66,31 @@ class Client(BaseClient):
         from normfusion.client.waiting import wait_until_folded
 
         return await wait_until_folded((await self.source()).store, self.producer, receipt) if receipt.offsets else []
+
+    async def purge(self) -> None:
+        from normfusion.client import operator
+
+        await operator.purge(await self.source())
+
+    async def retention(self) -> Retention:
+        from normfusion.client import operator
+
+        return await operator.retention(await self.source())
+
+    async def _settle(self) -> None:
+        from normfusion.client import operator
+
+        await operator.settle(await self.source())
+
+    async def _submit(self, operation: "Operation") -> None:
+        from normfusion.client import operator
+
+        await operator.submit(await self.source(), operation)
+
+    async def _boundary(self) -> "Boundary":
+        from normfusion.backends.kafka.boundary import boundary_now
+
+        return await boundary_now(self.settings)
 
     def _consumer_of(self, kind: type, from_beginning: bool, group: str | None) -> ChangelogConsumer:
         from normfusion.client.changelog_consumer import KafkaChangelogConsumer

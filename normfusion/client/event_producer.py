@@ -17,14 +17,14 @@ from normfusion.internals.kafka_clients import Outgoing
 from normfusion.results import Receipt
 from normfusion.settings import DEFAULT_PARTITIONS, Settings
 
-Valid = tuple[list[bytes], list[int]]
-"""These are records, each with an id, and the places among them of the erasures that give no time."""
+Valid = tuple[list[bytes], list[int], bool]
+"""These are records, each with an id; the places of the erasures that give no time; and whether any is an erasure."""
 
 
 def valid_records(records: Sequence[bytes], admitted: Admitted) -> Valid:
     ids = admitted.ids
     named = [with_id(records[index], ids[index]) if index in ids else records[index] for index in admitted.valid()]
-    return named, admitted.undated_erasures()
+    return named, admitted.undated_erasures(), admitted.has_erasures()
 
 
 class EventProducer:
@@ -42,14 +42,15 @@ class EventProducer:
         async with self._producer.borrow() as producer:
             await self._choose_partition()
             rejected_before, ends, headers = self.rejected_before, {}, []
-            if any(erasures for _, erasures in pieces):
+            if any(undated for _, undated, _ in pieces):
                 now = await boundary.boundary_now(self._settings)
                 ends = {TopicPartition(self.partition.topic, number): end for number, end in enumerate(now.ends)}
                 headers = [(boundary.HEADER, boundary.pack(now))]
             try:
                 for piece in pieces:
                     await producer.send(self.partition, _outgoing(piece, headers))
-                return Receipt(ids, await producer.acknowledged(), rejected_before, ends)
+                has_erasures = any(has for *_, has in pieces)
+                return Receipt(ids, await producer.acknowledged(), rejected_before, ends, has_erasures)
             except Unavailable as error:
                 self._is_placed = False
                 raise error.after_sending(ids) from None
@@ -81,8 +82,8 @@ class EventProducer:
 
 
 def _outgoing(valid: Valid, boundary_headers: list[tuple[str, bytes]]) -> Iterator[Outgoing]:
-    records, erasures = valid
+    records, undated, _ = valid
     headers: list[Sequence[tuple[str, bytes]]] = [[]] * len(records)
-    for place in erasures:
+    for place in undated:
         headers[place] = boundary_headers
     return zip(repeat(None), repeat(None), records, headers)

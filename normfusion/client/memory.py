@@ -1,6 +1,7 @@
 """This client has a whole pipeline in memory. `normfusion.testing` and the commands that take a file use it."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +12,9 @@ from normfusion.client.blocking import BlockingClient
 from normfusion.client.encoding import Checked
 from normfusion.client.subscription import Positions, Subscriptions
 from normfusion.errors import Rejection
-from normfusion.results import Flip, Receipt, RulingChange
+from normfusion.fold.commands import Boundary, Entry
+from normfusion.fold.outbox import Outbox
+from normfusion.results import Flip, Receipt, Retention, RulingChange
 from normfusion.settings import Settings
 
 
@@ -24,7 +27,18 @@ class MemoryClient(BaseClient):
         self._conflicts: dict[int, str] = {}
 
     async def source(self) -> MemorySource:
+        self._expire()
         return MemorySource(self.state)
+
+    def _expire(self) -> None:
+        """With no worker to watch the clock, testimony expires whenever anyone looks."""
+        if due := self.state.due_expiry():
+            self._publish(self.state.fold_entries(due)[0])
+
+    def _publish(self, outbox: Outbox) -> None:
+        for log, changes in zip(self._logs.values(), outbox, strict=True):
+            log.changes += changes
+            log.grown.set()
 
     def after_fork(self) -> "MemoryClient":
         self._subscriptions = Subscriptions()
@@ -36,9 +50,7 @@ class MemoryClient(BaseClient):
         first = self._sent
         for start, _, admitted in events.pieces:
             outbox, conflicts = self.state.fold(admitted.rows)
-            for log, changes in zip(self._logs.values(), outbox, strict=True):
-                log.changes += changes
-                log.grown.set()
+            self._publish(outbox)
             self._conflicts |= {first + start + each.index: each.error for each in reversed(conflicts)}
         self._sent += len(events.ids)
         return Receipt(events.ids, [range(first, self._sent)])
@@ -47,8 +59,23 @@ class MemoryClient(BaseClient):
         sent = [offset for some in receipt.offsets for offset in some]
         return [Rejection(index, self._conflicts[at]) for index, at in enumerate(sent) if at in self._conflicts]
 
+    async def purge(self) -> None:
+        """Do nothing, since there is no log."""
+
+    async def retention(self) -> Retention:
+        return Retention(0)
+
+    async def _settle(self) -> None:
+        """Do nothing, since all that was sent is folded."""
+
+    async def _submit(self, operation: Entry) -> None:
+        self._publish(self.state.fold_entries([operation])[0])
+
+    async def _boundary(self) -> Boundary:
+        return Boundary()
+
     def _consumer_of(self, kind: type, from_beginning: bool, group: str | None) -> "MemoryChangelogConsumer":
-        return MemoryChangelogConsumer(self._logs[kind], from_beginning, group)
+        return MemoryChangelogConsumer(self._logs[kind], from_beginning, group, self._expire)
 
 
 class BlockingMemoryClient(BlockingClient):
@@ -66,8 +93,8 @@ class _Changelog:
 
 
 class MemoryChangelogConsumer:
-    def __init__(self, log: _Changelog, from_beginning: bool, group: str | None) -> None:
-        self._log, self._from_beginning, self._group = log, from_beginning, group
+    def __init__(self, log: _Changelog, from_beginning: bool, group: str | None, expire: Callable[[], None]) -> None:
+        self._log, self._from_beginning, self._group, self._expire = log, from_beginning, group, expire
         self._at = 0
 
     async def open(self, starts: Positions | None) -> Positions:
@@ -76,6 +103,7 @@ class MemoryChangelogConsumer:
         return {0: self._at}
 
     async def read(self, seconds: float) -> list[tuple[int, int, Any]]:
+        self._expire()
         if self._at >= len(self._log.changes):
             self._log.grown.clear()
             with suppress(TimeoutError):

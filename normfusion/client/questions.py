@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from normfusion.analysis import audit, comparison, notation, ranking
 from normfusion.analysis.situation import Situation, activated
 from normfusion.client.source import Source
-from normfusion.errors import InvalidEvent, InvalidQuestion, NotFound
+from normfusion.errors import InvalidEvent, InvalidQuestion, NotFound, Unavailable
 from normfusion.events import fields
 from normfusion.names.display import shown
 from normfusion.names.keys import canonical, escape, frame_key, key_filter
@@ -157,10 +157,11 @@ class Questions(ABC):
         if not 0 < reliability <= 1:
             raise InvalidQuestion("the reliability must be above 0 and at most 1")
         (frame,) = await self.query(population, behavior, context, speakers=speakers)
-        ledger = await self._ledger([frame.frame], speakers)
-        state = MemoryState(rules := await (await self.source()).rules())
+        source, ledger = await self.source(), await self._ledger([frame.frame], speakers)
+        rules, (stored,) = await source.rules(frame.frame), await source.states([frame.frame])
+        replay = MemoryState(rules.model_copy(update={"horizon": "off"}))
         return await to_thread(
-            explain, frame, ledger, rules, limit, reliability, lambda rows: state.fold(rows)[0].flips
+            explain, frame, stored, ledger, rules, limit, reliability, lambda rows: replay.fold(rows)[0].flips
         )
 
     async def history(
@@ -176,7 +177,7 @@ class Questions(ABC):
         from normfusion.analysis.history import history
 
         (frame,) = await self.query(population, behavior, context)
-        body, rules = await self._body([frame.frame]), await (await self.source()).rules()
+        body, rules = await self._body([frame.frame]), await (await self.source()).rules(frame.frame)
         norm = six(status) if status else ranking.leading(frame)
         return await to_thread(history, frame, body, rules, norm, schedule)
 
@@ -233,15 +234,17 @@ class Questions(ABC):
         """
         from normfusion.analysis.export import Export
 
-        source, export = await self.source(), Export(fields.now_ms())
-        tombstones = await source.tombstones()
-        blank_keys = await source.blank_keys() if tombstones else []  # first, so that each one's retraction is read
+        generation = await (source := await self.source()).whole_at()
+        export, tombstones = Export(fields.now_ms(), await source.unswept()), await source.tombstones()
+        spent = await source.spent_keys() if tombstones else []  # first, so that a retracted one's retraction is read
         async for page in source.ledgers(None):
             yield export.page(page)
         for events in export.capped_pages():
             yield events
         if tombstones:
-            yield export.erased_speakers(tombstones) + export.erased_ids(blank_keys)
+            yield export.erased_speakers(tombstones) + export.erased_ids(spent)
+        if await source.whole_at() != generation:
+            raise Unavailable("worker", "an operator changed the pipeline during this export: export it again")
         if export.capped:
             on_capped(export.capped)
 
@@ -288,7 +291,8 @@ class Questions(ABC):
     async def _body(self, keys: Sequence[str], speakers: Speakers = None) -> "Rows":
         from normfusion.analysis.bodies import counted
 
-        return await to_thread(counted, await self._ledger(keys, speakers), await (await self.source()).rules())
+        rules = await (await self.source()).rules(keys[0] if len(keys) == 1 else None)
+        return await to_thread(counted, await self._ledger(keys, speakers), rules)
 
     async def speakers(self, keys: Sequence[str]) -> set[str]:
         """Return those whose testimony counts in the frames with these keys."""

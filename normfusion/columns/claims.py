@@ -5,6 +5,8 @@ import numpy as np
 from normfusion.theory.evidence import CLAIM, MASS_FUNCTION, Claims
 
 RETRACTION, ERASURE, TOMBSTONE = 0, 9, 10
+FREED = 11
+"""Only the id index has this code. It marks the entry of an id that has been forgotten."""
 
 
 def claims_to_bytes(claims: Claims) -> bytes:

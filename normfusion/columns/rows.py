@@ -51,6 +51,10 @@ class Rows:
         """Return these rows, in this order."""
         return Rows(self.frames, *(getattr(self, name).take(which) for name in _COLUMNS))
 
+    def where(self, wanted: NDArray[np.bool_]) -> "Rows":
+        """Return the wanted rows, with just their own frames."""
+        return self.take(np.flatnonzero(wanted)).compact()
+
     def compact(self) -> "Rows":
         """Drop the frame keys that no row points to."""
         used = np.zeros(len(self.frames), bool)

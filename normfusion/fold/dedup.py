@@ -1,10 +1,10 @@
-"""This module tells new rows from repeats. Within a frame an id counts once, for ever, and a retraction is final.
+"""This module tells new rows from repeats. Within a frame an id counts once, and a retraction is final.
 
 What is kept of an id is an *entry*. Its key is a 96-bit digest of the frame and the id.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,10 @@ Entries = NDArray[np.void]
 ENTRY = np.dtype([("speaker", "<u8", 2), ("time", "<i8"), ("sequence", "<i8"), ("claim", CLAIM)])
 _STATUS_AT = ENTRY.itemsize - CLAIM.itemsize
 _WHOLE_CLAIM = f"V{CLAIM.itemsize}"  # numpy copies a claim far quicker as bytes than field by field
+
+Spent = NDArray[np.void]
+"""Spent ids are those of erased testimony. Each has its key, and a time by which it expires."""
+SPENT = np.dtype([("key", "<u8", 2), ("time", "<i8")])
 
 _SPEAKER_BITS = np.uint64(2**48 - 1)  # as many as the id index is sure to keep
 _FRAME_SEED = 1  # so that swapping a frame key with an id gives another digest
@@ -43,6 +47,11 @@ def keys_of(rows: Rows, frames: Digests) -> Digests:
     keys = digests(rows.id.tolist()) ^ frames.take(rows.frame, axis=0)
     keys[:, 0] >>= 32
     return keys
+
+
+def own_keys(rows: Rows) -> list[bytes]:
+    """Return each row's key as bytes."""
+    return as_keys(keys_of(rows, frame_digests(rows.frames)))
 
 
 def as_digests(packed: Iterable[bytes]) -> Digests:
@@ -79,6 +88,16 @@ def erased_entries(count: int) -> Entries:
     return entries
 
 
+def spent(keys: Digests, times: Integers | int) -> Spent:
+    records = np.empty(len(keys), SPENT)
+    records["key"], records["time"] = keys, times
+    return records
+
+
+def erased_keys(stored: dict[bytes, bytes]) -> set[bytes]:
+    return {key for key, entry in stored.items() if _status(entry) == ERASURE}
+
+
 @dataclass(slots=True)
 class NewlySeen:
     keys: Digests
@@ -86,6 +105,8 @@ class NewlySeen:
     """This is what was first seen under each of `keys`, which are new."""
     withdrawn: dict[bytes, bytes]
     """By key, these are the entries that have since been retracted."""
+    statuses: dict[bytes, int] = field(default_factory=dict)
+    """By key, these are the statuses of stored entries that have been erased or freed. They must have been read."""
 
 
 @dataclass(slots=True)

@@ -32,6 +32,8 @@ class Steps:
     order: Integers
     """This is each step's place in the log."""
     change: Integers
+    carried: Integers | int = 0
+    """By frame, these majorities may go on as if they held, since they did under the frame's old name."""
 
 
 def add_up(steps: Steps, states: Integers, rules: Rules, *, with_rulings: bool = True) -> Outbox:
@@ -60,7 +62,8 @@ def _ruling_changes(
     if not (go_on.any() or states[HOLDING].any()):
         return RulingChanges()
     # A frame's first step settles what holds from its own state, so that nothing carries over from the frame before.
-    begin[firsts] = go_on[firsts] = begin[firsts] | go_on[firsts] & states[HOLDING].astype(np.uint8)
+    holding = (states[HOLDING] | steps.carried).astype(np.uint8)
+    begin[firsts] = go_on[firsts] = begin[firsts] | go_on[firsts] & holding
     step = np.union1d(firsts, firsts_of(begin.astype(np.int64) << 8 | go_on))  # between these, nothing can change
     held = ruling.holding(begin[step], go_on[step])
     before, after = map(ruling.ruling, (_before_each(held, np.searchsorted(step, firsts), states[HOLDING]), held))
@@ -71,15 +74,6 @@ def _ruling_changes(
     changed, version = changed[in_order], version[in_order]
     causes, rulings = steps.rows.take(step[changed]), (before[changed], after[changed])
     return RulingChanges.of(causes.keys(), causes.ids(), causes.time, evidence[:, step[changed]], rulings, version)
-
-
-def first_rulings(frames: list[str], states: Integers, rules: Rules, cause: str, time: int) -> RulingChanges:
-    """Judge frames that have had no ruling, once each, and note in `states` what now holds."""
-    states[HOLDING], _ = ruling.majorities(states[EVIDENCE], rules.significance)
-    ruled = np.flatnonzero(states[HOLDING])
-    rulings = np.full(len(ruled), ruling.NO_RULING), ruling.ruling(states[HOLDING, ruled])
-    keys, version = [frames[each] for each in ruled.tolist()], _count_on(states[RULING_VERSION], ruled)
-    return RulingChanges.of(keys, [cause] * len(keys), time, states[EVIDENCE][:, ruled], rulings, version)
 
 
 def _before_each(after: NDArray[np.uint8], firsts: Integers, stored: Integers) -> NDArray[np.uint8]:

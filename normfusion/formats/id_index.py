@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from normfusion.columns.claims import ERASURE, RETRACTION
+from normfusion.columns.claims import ERASURE, FREED, RETRACTION
 from normfusion.columns.rows import firsts_of, stable_order
 from normfusion.fold import dedup
 from normfusion.fold.dedup import Digests, Entries
@@ -77,9 +77,18 @@ def write_entries(keys: Digests, entries: Entries, lengths: Integers) -> bytes:
     ).tobytes()
 
 
-def read_entries(words: Words, stored: list[bytes]) -> tuple[list[bytes], list[bytes]]:
-    """Return keys and entries, from the `LONGEST` bytes at each word's address, which may run into the next entry."""
+def blank(length: int, status: int) -> bytes:
+    """Return what overwrites an entry of this many units, after its key, to leave it nothing but this status."""
+    return (bytes(_STATUS_AT - KEY_BYTES) + bytes([status])).ljust(length * UNIT - KEY_BYTES, b"\0")
+
+
+def read_entries(words: Words, stored: list[bytes]) -> tuple[list[bytes], list[bytes], list[int]]:
+    """Take the `LONGEST` bytes at each word's address, which may run into the next entry.
+
+    Return the keys, the entries and the addresses of those that are not freed.
+    """
     logged = dedup.unpack(stored, _LOGGED)
+    words, logged = words[(live := logged["status"] != FREED)], logged[live]
     entries = np.zeros(len(logged), dedup.ENTRY)
     entries["speaker"], entries["time"] = logged["speaker"], logged["time"]
     _six_low_bytes(sequence := np.zeros(len(logged), "<i8"))[:] = logged["sequence"]
@@ -87,14 +96,15 @@ def read_entries(words: Words, stored: list[bytes]) -> tuple[list[bytes], list[b
     for name in _CLAIMED:
         entries["claim"][name] = logged[name]
     entries["claim"]["mass"][logged["status"] != MASS_FUNCTION] = 0
-    return dedup.as_keys(np.column_stack([words["fingerprint"].astype("<u8"), logged["key"]])), dedup.pack(entries)
+    keys = np.column_stack([words["fingerprint"].astype("<u8"), logged["key"]])
+    return dedup.as_keys(keys), dedup.pack(entries), words["address"].tolist()
 
 
 def blank_keys(words: Words, page: bytes) -> Digests:
     """Return the keys of those of these words whose entries, in this page, hold no claim."""
     table, rows = np.frombuffer(page, np.uint8).reshape(-1, UNIT), words["address"] % PAGE
-    blank = np.isin(table[rows + _STATUS_AT // UNIT, 0], (RETRACTION, ERASURE))
-    return np.column_stack([words["fingerprint"][blank].astype("<u8"), table[rows[blank]].view("<u8")])
+    is_blank = np.isin(table[rows + _STATUS_AT // UNIT, 0], (RETRACTION, ERASURE))
+    return np.column_stack([words["fingerprint"][is_blank].astype("<u8"), table[rows[is_blank]].view("<u8")])
 
 
 def _six_low_bytes(numbers: Integers) -> NDArray[np.uint8]:

@@ -6,19 +6,21 @@ which a batch writes anyway, so a frame that gets little at a time does not need
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, pairwise
+from itertools import chain, pairwise
 from operator import add
 from typing import Any
 
 import msgspec
 import numpy as np
 from cramjam import zstd
+from numpy.typing import NDArray
 
 from normfusion.columns import texts
 from normfusion.columns.claims import claims_from, claims_to_bytes
 from normfusion.columns.rows import SOURCE, Rows, concatenate, distinct, integers
 from normfusion.fold.dedup import Digests
-from normfusion.fold.states import CHUNKS, STATE_BYTES, pack_states
+from normfusion.fold.frames import FrameChanges
+from normfusion.fold.states import CHUNKS, FIRST_CHUNK, STATE_BYTES, pack_states
 from normfusion.theory.evidence import Integers
 
 
@@ -38,9 +40,10 @@ class _Chunk(msgspec.Struct, array_like=True, gc=False):
     def columns(self) -> tuple[texts.Flat, ...]:
         return self.ids, self.speakers, self.discourses, self.claims, self.times, self.origins
 
-    def widths(self) -> list[int | None]:
+    def widths(self) -> tuple[int | None, ...]:
         """Return the bytes of one item of each column, or None for a column that is a list of long texts."""
-        return [len(column) // len(self) if isinstance(column, bytes) else None for column in self.columns()]
+        count = len(self)
+        return tuple([len(column) // count if isinstance(column, bytes) else None for column in self.columns()])
 
 
 _NAME = np.dtype([("frame", "<u8", 2), ("chunk", "<u4")])
@@ -56,16 +59,24 @@ def chunk_names(frames: Digests, numbers: Integers) -> list[bytes]:
     return packed
 
 
+def closed_chunks(frames: Digests, states: Integers) -> tuple[Integers, list[bytes]]:
+    """Return the frame and the name of each closed chunk of these frames, in order."""
+    counts = states[CHUNKS] - states[FIRST_CHUNK]
+    frame = np.repeat(np.arange(len(frames)), counts)
+    numbers = np.arange(len(frame)) - (np.cumsum(counts) - states[CHUNKS])[frame]
+    return frame, chunk_names(frames[frame], numbers)
+
+
 def open_chunks(stored: Iterable[bytes | None]) -> list[bytes]:
     """Return the open chunk in each frame's stored state. It is empty for a frame that has none."""
     return [each[STATE_BYTES:] if each else b"" for each in stored]
 
 
-def extend(
-    new_rows: Rows, frames: Digests, states: Integers, stored: Iterable[bytes | None]
-) -> tuple[list[bytes], dict[bytes, bytes]]:
+def extend(changes: FrameChanges) -> tuple[list[bytes], dict[bytes, bytes]]:
     """Add the new rows to the ledgers. Return each frame's state to store, and by name the chunks that this closes."""
-    chunks = write_chunks(new_rows, open_chunks(stored))
+    frames, states, chunks = changes.digests, changes.states, open_chunks(changes.stored)
+    if changes.new_rows:
+        chunks = write_chunks(changes.new_rows, chunks)
     closing = np.flatnonzero(integers(map(len, chunks)) > _MOST_OPEN)
     closed = {}
     for frame, name in zip(closing.tolist(), chunk_names(frames[closing], states[CHUNKS, closing]), strict=True):
@@ -90,6 +101,16 @@ def write_chunks(rows: Rows, earlier: Sequence[bytes]) -> list[bytes]:
     return [bytes(zstd.compress(each, level=1)) if len(each) > _WORTH_COMPRESSING else each for each in chunks]
 
 
+def rewrite_chunks(page: Rows, places: Integers, kept: NDArray[np.bool_]) -> dict[int, bytes]:
+    """Take what `read_chunks` gave, and the rows that stay. Return, by place, each chunk that loses any."""
+    changed = np.unique(places[~kept])
+    staying = np.flatnonzero(kept & np.isin(places, changed))
+    remaining, rest = np.unique(places[staying]), page.take(staying)
+    rest.frames, rest.frame = [""] * len(remaining), np.searchsorted(remaining, places[staying])
+    written = zip(remaining.tolist(), write_chunks(rest, [b""] * len(remaining)), strict=True) if rest else ()
+    return dict.fromkeys(changed.tolist(), b"") | dict(written)
+
+
 def _slices(flat: texts.Flat, bounds: Integers) -> Iterator[texts.Flat]:
     return (flat[start:end] for start, end in pairwise(bounds.tolist()))
 
@@ -103,8 +124,15 @@ def read_chunks(frames: Sequence[str], chunks: Sequence[bytes]) -> tuple[Rows, I
             parts.insert(first, part := _decode(zstd.decompress(chunk) if chunk.startswith(_ZSTD_MAGIC) else chunk))
             places.append(place)
             chunk = part.earlier
-    rows = concatenate([_rows(list(alike)) for _, alike in groupby(filter(len, parts), _Chunk.widths)])
-    place_of_row = np.repeat(integers(places), integers(map(len, parts)))
+    numbers = [number for number, part in enumerate(parts) if part.times]
+    shape, _ = distinct(parts[number].widths() for number in numbers)
+    by_shape = integers(numbers)[np.argsort(shape, kind="stable")]
+    groups = np.split(by_shape, np.cumsum(np.bincount(shape))[:-1]) if numbers else []
+    rows = concatenate([_rows([parts[number] for number in group.tolist()]) for group in groups])
+    part_of_row = np.repeat(by_shape, integers(map(len, parts))[by_shape])
+    if len(groups) > 1:
+        rows, part_of_row = rows.take(order := np.argsort(part_of_row, kind="stable")), part_of_row[order]
+    place_of_row = integers(places)[part_of_row]
     frame, rows.frames = distinct(frames)
     rows.frame = frame[place_of_row]
     return rows, place_of_row

@@ -2,8 +2,10 @@
 
 import msgspec
 
+from normfusion.fold.progress import Progress
 
-class Position(msgspec.Struct, frozen=True):
+
+class _Format1(msgspec.Struct, frozen=True):
     offset: int = 0
     """This is the offset of the next block."""
     checksum: int = 0
@@ -21,29 +23,80 @@ class Position(msgspec.Struct, frozen=True):
     testimonies: int = 0
     """This and `frames` are totals for `normfusion status`."""
 
-    # Format 1 lacks the rest. A commit compares a position's bytes, so they are left out until there are rulings.
-    last_ruling: int | msgspec.UnsetType = msgspec.UNSET
-    """This is the sequence number of the last change of ruling."""
-    upgrading: int | msgspec.UnsetType = msgspec.UNSET
-    """While an upgrade is under way, it has judged this many frames, in order of key."""
 
-    @property
-    def has_rulings(self) -> bool:
-        return self.last_ruling is not msgspec.UNSET and self.upgrading is msgspec.UNSET
+class Purging(msgspec.Struct, frozen=True, omit_defaults=True):
+    """This says how far the log has been checkpointed and deleted."""
+
+    checkpoint: int = 0
+    time: int = 0
+    """This and `checkpoint` are the time and the offset of the last checkpoint."""
+    purged: int = 0
+    """The log is gone below this offset."""
+    refusal: str = ""
+    """If Kafka would not delete the log below the checkpoint, this says why."""
+    due_since: int = 0
+    """This is the time of the first entry after the checkpoint that forgot something."""
+    asked: int = 0
+    answered: int = 0
+    """An operator has asked for a purge at offset `asked`, and the last was tried at offset `answered`."""
+
+
+class Position(_Format1, frozen=True):
+    format: int = 1
+    has_rulings: bool = False
+    last_ruling: int = 0
+    """This is the sequence number of the last change of ruling."""
+    progress: Progress = Progress()
+    purging: Purging = Purging()
+
+    freed: int = 0
+    """This many of the id index's entries are freed."""
+    has_versions: bool = False
+    """This tells whether any frame has been emptied, and so has left its versions."""
+    moved: dict[int, int] = {}
+    """By partition, the last operation is complete once that has folded up to this offset."""
+    restoring: int = 0
+    """While a checkpoint is being restored, this is its offset, and the position has none of its own."""
+    rebuilt_at: int = 0
+    """The log had reached this offset when Redis was found to have lost the partition."""
 
     @property
     def sequence_numbers(self) -> tuple[int, int]:
         """These are the last of each changelog."""
-        return self.last_flip, self.last_ruling or 0
+        return self.last_flip, self.last_ruling
 
-    def after_publishing(self, flips: int, rulings: int) -> "Position":
-        """Return this position with that many more changes in each changelog."""
-        last_ruling = self.last_ruling if self.last_ruling is msgspec.UNSET else self.last_ruling + rulings
-        return msgspec.structs.replace(self, last_flip=self.last_flip + flips, last_ruling=last_ruling)
+    @property
+    def is_upgraded(self) -> bool:
+        return self.has_rulings and not (self.progress.rework and self.progress.rework.is_upgrade)
+
+    @property
+    def is_rebuilding(self) -> bool:
+        return bool(self.restoring) or self.offset < self.rebuilt_at
+
+    @property
+    def folded(self) -> int:
+        """All testimony below this offset shows in the documents. An entry counts only once its rework is done."""
+        return self.offset - bool(self.progress.rework)
+
+    @property
+    def settled(self) -> int:
+        """All below this offset shows in them, even an erasure that needed a sweep."""
+        return min(self.folded, self.progress.unswept_from) if self.progress.needs_sweep else self.folded
 
     @classmethod
     def read(cls, stored: bytes | None) -> "Position":
         return msgspec.json.decode(stored, type=cls) if stored else cls()
 
     def stored(self) -> bytes:
-        return msgspec.json.encode(self) if self.commit else b""
+        """A commit compares a position's bytes, so one of format 1 is written just as it was read."""
+        fields = msgspec.structs.astuple(self)[: len(_Format1.__struct_fields__)] if self.format == 1 else None
+        return msgspec.json.encode(_Format1(*fields) if fields else self) if self.commit else b""
+
+
+def is_moving(positions: list[Position]) -> bool:
+    """Tell whether an operation has yet to reach a partition, or to finish taking frames out or bringing them in."""
+    return (
+        len({each.progress.generation for each in positions}) > 1
+        or any(each.progress.rework and each.progress.rework.prefix for each in positions)
+        or any(positions[number].offset < end for each in positions for number, end in each.moved.items())
+    )

@@ -35,12 +35,15 @@ class Admitted:
     def valid_ids(self) -> list[str]:
         return decoded(self.rows.id[self.first_rows()])
 
+    def has_erasures(self) -> bool:
+        return bool((self.rows.claim["status"] == ERASURE).any())
+
     def undated_erasures(self) -> list[int]:
         """Return their places among the valid records."""
         firsts = self.first_rows()
         found = (self.rows.claim["status"][firsts] == ERASURE) & self.rows.source["undated"][firsts]
-        key_cache: list[int] = np.flatnonzero(found).tolist()
-        return key_cache
+        places: list[int] = np.flatnonzero(found).tolist()
+        return places
 
     def valid(self) -> list[int]:
         indexes: list[int] = self.rows.offset[self.first_rows()].tolist()

@@ -1,6 +1,7 @@
 """This module holds canonical names, and the key that a frame goes by everywhere."""
 
 import zlib
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from unicodedata import normalize
@@ -51,6 +52,21 @@ def split_key(key: str) -> tuple[str, str, list[str]]:
     if "%" in key:
         return unescape(population), unescape(behavior), list(map(unescape, conditions))
     return population, behavior, conditions
+
+
+def prefix_of(population: str, behavior: str | None = None) -> str:
+    """Return what the keys of a population's frames, or of one behavior's, begin with."""
+    return escape(canonical(population)) + "|" if behavior is None else frame_key(population, behavior)
+
+
+def prefixes_of(key: str) -> tuple[str, str]:
+    """Return the prefixes of a frame's population and behavior."""
+    return key[: key.index("|") + 1], key[: key.rindex("|") + 1]
+
+
+def with_prefix(keys: list[str], prefix: str) -> list[str]:
+    """Return those of some sorted keys that have a prefix of `prefix_of`."""
+    return keys[bisect_left(keys, prefix) : bisect_left(keys, prefix[:-1] + "}")]  # "}" comes just after "|"
 
 
 def key_filter(behavior: str | None, context: str | Iterable[str] | None) -> Callable[[str], bool]:

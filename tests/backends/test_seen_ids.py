@@ -54,4 +54,4 @@ def test_every_id_is_found_again(idle, policy):
         client.send(retractions[:3000] + events, wait=True)
         assert sum(frame.count for frame in client.list("flarps")) == 3000
         client.send(retractions, wait=True)
-        assert [(frame.count, frame.mass) for frame in client.list("flarps")] == [(0, {"unknown": 1})] * 7
+        assert client.list("flarps") == []

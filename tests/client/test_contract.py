@@ -43,7 +43,7 @@ async def test_send_get_and_list(every):
         )] == [3, 2, 1, 0, 0]  # fmt: skip
 
         await client.send(Retraction(id=receipt.ids[2], population="readers|1", behavior="running"), wait=True)
-        assert (await client.get("readers|1", "running")).count == 0
+        assert await client.get("readers|1", "running") is None
 
 
 async def test_one_invalid_event_stops_the_whole_call(every):
@@ -83,7 +83,7 @@ async def test_under_latest_the_order_of_sending_decides(latest):
         await client.send(said("00", "optional", population="flood", behavior="other"), wait=True)
         assert (await client.get("flood", "wearing shoes")).tally == {"omissible": 1}
         await client.send(Erasure(speaker="mary"), wait=True)
-        assert [frame.count for frame in await client.list("flood")] == [0, 0]
+        assert await client.list("flood") == [] and "flood" not in await client.populations()
 
         await client.send([said("z", "obligatory"), said("y", "optional")])
         await client.send(said("x", "impermissible"), wait=True)

@@ -23,9 +23,7 @@ def check(pipeline, acknowledged, history=()):
     events = [json.loads(value) | {"place": place} for place, value in records.items() if value != BAD]
     oracle = Oracle(pipeline.settings["policy"], number=Decimal)
     expected = oracle.hear_all(each | {"id": each["id"] or each["place"]} for each in events).documents()
-    documents = pipeline.documents()
-    # Whether a frame that was left with nothing has a key depends on the order of arrival.
-    found, expected = ({key: each for key, each in some.items() if each["count"]} for some in (documents, expected))
+    found = documents = pipeline.documents()
     assert_same_documents(found, expected, versions=False)
 
     changes = [*history, *(each for each in pipeline.flips() + pipeline.rulings() if each not in history)]
@@ -46,8 +44,9 @@ def check_flips(flips, documents):
     by_frame = defaultdict(list)
     for flip in flips:
         by_frame[flip["frame"]].append(flip)
-    assert by_frame and by_frame.keys() <= documents.keys()
-    for frame, document in documents.items():
+    assert by_frame
+    for frame in by_frame.keys() | documents.keys():
+        document = documents.get(frame) or {"version": len(by_frame[frame]), "believed": []}  # it has no evidence left
         versions = [flip["version"] for flip in by_frame[frame]]
         assert versions == list(range(1, document["version"] + 1)), f"{frame}: versions have a gap or a repeat"
         believed = set()
@@ -61,9 +60,10 @@ def check_flips(flips, documents):
 def check_rulings(changes, documents):
     last = dict.fromkeys(documents, (None, 0))
     for each in changes:
-        ruling, version = last[each["frame"]]
+        ruling, version = last.get(each["frame"], (None, 0))
         assert each["version"] == version + 1, f"{each['frame']}: ruling versions have a gap or a repeat"
         assert each["ruling"] != each["previous"] == ruling, f"{each['frame']}: a change from another ruling"
         last[each["frame"]] = each["ruling"], each["version"]
+    assert not any(last[frame][0] for frame in last.keys() - documents.keys()), "a frame has gone with its ruling"
     for frame, document in documents.items():
         assert last[frame] == (document["ruling"], document["ruling_version"]), f"{frame}: rulings do not replay"

@@ -3,8 +3,6 @@
 import os
 import random
 import signal
-import sys
-from pathlib import Path
 from uuid import uuid4
 
 import redis
@@ -51,8 +49,7 @@ class Rig(Pipeline):
         return [worker for worker in self.workers if worker.running]
 
     def launch_tampered(self, *fault):
-        os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
-        return self.launch_worker([sys.executable, "-m", "tests.faults.tampered", *fault, *self.guards])
+        return super().launch_tampered(*fault, *self.guards)
 
     def strike(self, *fault):
         """Add a tampered worker, and have its fault fire."""

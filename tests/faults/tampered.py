@@ -45,7 +45,8 @@ class TamperedTransaction(Transaction):
 
 class TamperedState(RedisState):
     commit_with = TamperedTransaction
-    upgraded_at_once = 4
+    if "small_pages" in words:  # so that a little testimony takes the paths of a great deal
+        frames_at_once, rows_at_once, retracted_at_once = 4, 10, 12
 
     def __init__(self, store, partition, *more):
         super().__init__(store, partition, *more)
@@ -54,10 +55,9 @@ class TamperedState(RedisState):
     async def position(self):
         return await (asyncio.Future() if armed and "stuck_loop" in words else super().position())
 
-    def begin(self, at):
+    async def begin(self, at):
         reach("1-drained")
-        self.expected = at
-        super().begin(at)
+        await super().begin(at)
 
     async def seen(self, keys):
         found = await super().seen(keys)
@@ -68,12 +68,12 @@ class TamperedState(RedisState):
         reach("3-stepped")
         return await super().frame_states(frames)
 
-    async def commit(self, offset, checksum, changes):
+    async def commit(self, to, changes, *more):
         if changes.outbox.flips:
             reach("4-summed")
         if "no_position_check" in words:  # whatever has happened meanwhile, the check will pass
-            await self.store.redis.set(self.key, self.expected.stored())
-        return await super().commit(offset, checksum, changes)
+            await self.store.redis.set(self.key, self.at.stored())
+        return await super().commit(to, changes, *more)
 
 
 class TamperedProducer(Producer):
@@ -118,4 +118,4 @@ class TamperedProducer(Producer):
 
 if __name__ == "__main__":
     signal.signal(signal.SIGUSR1, lambda *_: armed.append(True))
-    main(Seams(TamperedProducer, TamperedState, 3 if "stuck_loop" in words else Seams.stuck_seconds))
+    main(Seams(TamperedProducer, TamperedState, Seams.checkpoints, 3 if "stuck_loop" in words else Seams.stuck_seconds))

@@ -71,7 +71,7 @@ def test_kafka_wiped_while_redis_was_kept(stopped):
 def test_the_record_and_redis_lost_while_the_flips_were_kept(stopped):
     delete_topics(stopped, "testimony-by-frame")
     stopped.redis.delete(*stopped.redis.keys(f"{stopped.prefix}:*"))
-    assert "holds flips" in refusal(stopped)
+    assert "norm-changes holds records" in refusal(stopped)
 
 
 def test_the_record_truncated(stopped):
@@ -81,7 +81,7 @@ def test_the_record_truncated(stopped):
 
 def test_redis_folded_another_block_than_kafka_has(stopped):
     key = f"{stopped.prefix}:private:1:position"
-    stopped.redis.set(key, json.dumps(json.loads(stopped.redis.get(key)) | {"checksum": 1}))
+    stopped.redis.set(key, json.dumps(json.loads(stopped.redis.get(key)) | {"checksum": 1}, separators=",:"))
     halts(stopped.start_worker(), "partition 1", "another block")
 
 

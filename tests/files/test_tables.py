@@ -152,7 +152,7 @@ def test_every_kind_of_event_and_several_conditions_in_a_long_table(command):
         ["retraction", "1", "", "b", "x", "d", "c", "", "", ""],
     ]
     frames = json_lines(command("a.csv", delimited(rows), "--json", verb="fold").stdout)
-    assert [(each["frame"], each["count"]) for each in frames] == [("a|x|c&d", 1), ("a|y|", 1), ("b|x|c&d", 0)]
+    assert [(each["frame"], each["count"]) for each in frames] == [("a|x|c&d", 1), ("a|y|", 1)]
 
 
 SURVEY = delimited(

@@ -26,10 +26,9 @@ def test_a_retraction_alone_makes_no_key_and_still_holds():
     assert Folded([retraction()], [said()]).documents == {}
 
 
-def test_a_frame_with_all_retracted_keeps_its_key_and_version():
-    document = Folded([said(), retraction()]).only
-    assert (document["count"], document["version"], document["believed"]) == (0, 2, [])
-    assert document["mass"] == {"unknown": 1}
+def test_a_frame_with_all_retracted_loses_its_key_and_keeps_its_version():
+    assert Folded([said(), retraction()]).documents == {}
+    assert Folded([said(), retraction()], [said("e2")]).only["version"] == 3
 
 
 def test_under_latest_line_order_decides_and_unknown_counts():

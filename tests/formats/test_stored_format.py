@@ -31,7 +31,11 @@ def fixture(name):
 
 
 def in_format_1(documents):
-    return {key: {k: v for k, v in each.items() if not k.startswith("ruling")} for key, each in documents.items()}
+    return {
+        key: {k: v for k, v in each.items() if not k.startswith("ruling")}
+        for key, each in documents.items()
+        if each["count"]
+    }
 
 
 def snapshot(pipeline):
@@ -76,7 +80,7 @@ def test_it_opens_goes_on_and_rebuilds(servers, tmp_path, request, name):
     request.addfinalizer(pipeline.close)
     restore(pipeline, stored)
     before = Folded(events, **rules)
-    assert pipeline.documents() == in_format_1(as_stored(before))
+    assert in_format_1(pipeline.documents()) == in_format_1(as_stored(before))
     assert Folded(json_lines(pipeline.run("export").stdout), **rules).without_versions() == before.without_versions()
 
     undone = [
@@ -113,7 +117,7 @@ def test_the_upgrade_judges_each_frame_once_even_if_a_crash_interrupts_it(server
             client.may("forbidden 0", [], "flarps")
         monkeypatch.setenv("PYTHONPATH", str(FIXTURES.parents[1]))
         tampered = [sys.executable, "-m", "tests.faults.tampered"]
-        crashing = pipeline.launch_worker([*tampered, "KILL", "5-committed", "at_once"])
+        crashing = pipeline.launch_worker([*tampered, "KILL", "5-committed", "at_once", "small_pages"])
         eventually(lambda: not crashing.running)
         assert 0 < sum("ruling" in each for each in pipeline.documents().values()) < 40
         pipeline.launch_worker(tampered).wait_until_ready()

@@ -48,7 +48,7 @@ def test_the_demo_tells_its_story_whatever_the_settings_around_it(tmp_path):
     done = run("demo", variables={"NORMFUSION_THRESHOLD": "1", "TMPDIR": str(tmp_path)}, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     places = [done.stdout.index(each) for each in ("Ask.", "now allowed", "Yes.", "now forbidden", "No.")]
-    assert places == sorted(places) and "10 impermissible, 6 permissible" in done.stdout
+    assert places == sorted(places) and "30 impermissible, 4 permissible" in done.stdout
     assert os.listdir(tmp_path) == ["normfusion.toml"]  # noqa: PTH208
 
 

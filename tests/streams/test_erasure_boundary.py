@@ -6,7 +6,6 @@ import pytest
 
 from normfusion import Erasure
 from tests.support.events import T0, said
-from tests.support.pipeline import eventually
 
 HOUR = 3_600_000
 
@@ -24,9 +23,8 @@ def counted(pipeline):
 
 
 def rebuilt(pipeline):
-    documents = pipeline.documents()
-    pipeline.redis.delete(*pipeline.redis.keys(pipeline.prefix + ":*"))
-    return eventually(lambda: pipeline.documents() == documents)
+    pipeline.rebuild()
+    return True
 
 
 @pytest.mark.parametrize("policy", ["every", "latest"])

@@ -81,7 +81,7 @@ class Oracle:
         self.threshold, self.doubt = number(str(threshold)), number(str(doubt))
         self.heard = {}
         self.significance, self.flips, self.rulings = significance, [], []
-        self.erased = {}
+        self.erased, self.cutoff, self.aliases, self.dropped = {}, -1, {}, set()
 
     def hear_all(self, events):
         for event in events:
@@ -89,12 +89,55 @@ class Oracle:
                 self._erase(event)
                 continue
             populations = [event["population"]] if isinstance(event["population"], str) else event["population"]
-            for behavior, said in claims(event, self.number):
-                for key in sorted({frame_key(each, behavior, event.get("context") or ()) for each in populations}):
-                    self._hear(key, event, said)
+            heard = [
+                (key, said)
+                for behavior, said in claims(event, self.number)
+                for key in sorted({frame_key(each, behavior, event.get("context") or ()) for each in populations})
+            ]
+            for key, said in sorted(heard, key=lambda each: each[0].startswith(tuple(self.aliases))):  # new names first
+                self._hear(key, event, said)
         return self
 
+    def configure(self, cutoff=-1, **rules):
+        for name, value in rules.items():
+            setattr(self, name, self.number(str(value)) if name in ("threshold", "doubt") else value)
+        self.expire(cutoff, "configure")
+
+    def expire(self, cutoff, cause="expiry"):
+        self.cutoff = max(cutoff, self.cutoff)
+        for key, frame in sorted(self.heard.items()):
+            frame.testimonies = {id: each for id, each in frame.testimonies.items() if each["time"] > self.cutoff}
+            self._publish(key, cause)
+
+    def drop(self, prefix):
+        """Everything heard later is taken to be dated before the drop."""
+        old_names = [old for old, new in self.aliases.items() if new.startswith(prefix)]
+        self.dropped |= {prefix, *old_names}
+        self.aliases = {old: new for old, new in self.aliases.items() if old not in old_names}
+        for key in sorted(key for key in self.heard if key.startswith(prefix)):
+            self._empty(key, "drop")
+
+    def rename(self, old, new):
+        self.aliases = {
+            name: new if to == old else to for name, to in (self.aliases | {old: old}).items() if name != new
+        }
+        for key in sorted(key for key in self.heard if key.startswith(old)):
+            source, target = self.heard[key], self.heard.setdefault(new_key := new + key[len(old) :], Heard())
+            known, is_new = target.testimonies.keys() | target.retracted, not self.document(new_key)["count"]
+            target.testimonies |= {id: each for id, each in source.testimonies.items() if id not in known}
+            target.retracted |= source.retracted - known
+            self._publish(new_key, "rename", source.holding if is_new else [])
+            self._empty(key, "rename")
+
+    def _empty(self, key, cause):
+        self.heard[key].testimonies, self.heard[key].retracted = {}, set()
+        self._publish(key, cause)
+
     def _hear(self, key, event, said):
+        if said is not None and (event.get("time", 0) <= self.cutoff or key.startswith(tuple(self.dropped))):
+            return
+        behavior, bar, context = key.rpartition("|")
+        key = self.aliases.get(behavior + bar, behavior + bar) + context
         frame, id = self.heard.setdefault(key, Heard()), str(event["id"])
         if said is None:
             frame.retracted.add(id)
@@ -113,7 +156,7 @@ class Oracle:
             }
             self._publish(key, event["id"])
 
-    def _publish(self, key, id):
+    def _publish(self, key, id, carried=()):
         frame = self.heard[key]
         if self.number is not Fraction:
             return
@@ -127,7 +170,8 @@ class Oracle:
         frame.believed = now["believed"]
 
         before = next(iter(frame.holding), None)
-        frame.holding = [each for each in RULED if now["margins"][each] >= (0.5 if each in frame.holding else 1)]
+        held = [*frame.holding, *carried]
+        frame.holding = [each for each in RULED if now["margins"][each] >= (0.5 if each in held else 1)]
         if (after := next(iter(frame.holding), None)) != before:
             frame.ruling_version += 1
             share = now["shares"][after or "forbidden"]
@@ -160,7 +204,7 @@ class Oracle:
         }
 
     def documents(self):
-        return {key: self.document(key) for key, frame in self.heard.items() if frame.testimonies}
+        return {key: document for key in self.heard if (document := self.document(key))["count"]}
 
     def check_flips(self, flips):
         assert [(f.frame, f.status, f.truth, f.version, f.count, f.cause) for f in flips] == [f for f, _ in self.flips]

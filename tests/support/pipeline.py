@@ -8,6 +8,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 from uuid import uuid4
 
 import redis
@@ -188,7 +189,22 @@ class Pipeline:
             for population in store.smembers(f"{prefix}:populations")
             for key in store.smembers(f"{prefix}:frames:{population}")
         ]
-        return {key.split(":frame:", 1)[1]: json.loads(store.get(key)) for key in keys}
+        return {key.split(":frame:", 1)[1]: json.loads(found) for key in keys if (found := store.get(key))}
+
+    def rebuild(self):
+        """Empty Redis of this pipeline, and wait until the workers have made the same documents again."""
+        documents = self.documents()
+        self.redis.eval(
+            "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end", 0, self.prefix + ":*"
+        )
+        with self.blocking_client() as client:
+            eventually(lambda: self.redis.hexists(f"{self.prefix}:private:0:last", "charter"))
+            eventually(lambda: self.documents() == documents, what=lambda: (self.documents(), documents))
+            client.run(client.run(client.client.source()).whole_at())
+
+    def launch_tampered(self, *words):
+        os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
+        return self.launch_worker([sys.executable, "-m", "tests.faults.tampered", *words])
 
     def counts(self):
         return {key: each["count"] for key, each in self.documents().items()}

@@ -5,11 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from aiokafka import TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import (
+    BrokerResponseError,
     CoordinatorLoadInProgressError,
     CoordinatorNotAvailableError,
+    IncompatibleBrokerVersion,
     InvalidPartitionsError,
     InvalidReplicationFactorError,
     NotCoordinatorError,
@@ -125,16 +127,42 @@ class Admin(Connected):
     async def configure(self, topic: Topic) -> None:
         """Set what the topic requires. If that is missing, it is new to us, and gets the initial configs too."""
         async with translate_errors(self._settings):
-            replies: Any = await self._client.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic.name)])
-            code, message, _, _, entries = replies[0].resources[0]
-            _check(code, message)
-            current = {name: value for name, value, _, source, *_ in entries if source == _SET_ON_TOPIC}
+            current = {
+                name: value for name, value, _, source, *_ in await self._configs(topic) if source == _SET_ON_TOPIC
+            }
             if not topic.required.items() <= current.items():
                 wanted = topic.initial | current | topic.required  # the request replaces all that is set
-                replies = await self._client.alter_configs(
+                replies: Any = await self._client.alter_configs(
                     [ConfigResource(ConfigResourceType.TOPIC, topic.name, wanted)]
                 )
                 _check(*replies[0].resources[0][:2])
+
+    async def longest_stay(self, topic: Topic) -> int | None:
+        """Return the milliseconds after which a record's segment is deleted, or None if the topic keeps it for ever."""
+        async with translate_errors(self._settings):
+            configs = {name: value for name, value, *_ in await self._configs(topic)}
+        if "delete" not in configs["cleanup.policy"] or (retention := int(configs["retention.ms"])) < 0:
+            return None
+        return retention + int(configs.get("segment.ms") or 0)
+
+    async def _configs(self, topic: Topic) -> list[Any]:
+        replies: Any = await self._client.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic.name)])
+        code, message, _, _, entries = replies[0].resources[0]
+        _check(code, message)
+        return list(entries)
+
+    async def delete_below(self, partition: TopicPartition, offset: int) -> str:
+        """Delete a partition's records below this offset. If Kafka will not, however often asked, return why."""
+        async with translate_errors(self._settings):
+            try:
+                await self._client.delete_records({partition: RecordsToDelete(offset)})
+            except TopicAuthorizationFailedError:
+                return f"the workers may not delete records of {partition.topic}: allow them Delete on it"
+            except (BrokerResponseError, IncompatibleBrokerVersion, NotImplementedError) as error:
+                if getattr(error, "retriable", False):
+                    raise
+                return f"Kafka refuses to delete records of {partition.topic} ({type(error).__name__})"
+        return ""
 
     async def committed(self, group: str, topic_id: int | None) -> Offsets:
         """Return the group's offsets, less any that was committed with the id of a topic that has been replaced."""

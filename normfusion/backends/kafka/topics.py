@@ -19,12 +19,18 @@ class Topic:
 
 class Topics:
     def __init__(self, settings: Settings) -> None:
-        month = {"retention.ms": str(30 * _DAY_MS)}
-        self.testimony = Topic(settings.scoped("testimony"), initial=month)
-        self.rejected = Topic(settings.scoped("testimony-rejected"), initial=month)
+        # Kafka deletes whole segments, so a record's bytes outlast it by as long as a segment stays open.
+        fortnight = {"retention.ms": str(14 * _DAY_MS), "segment.ms": str(_DAY_MS)}
+        until_purged = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+        until_purged["segment.ms"] = str(_DAY_MS // 4)
+        self.testimony = Topic(settings.scoped("testimony"), initial=fortnight)
+        self.rejected = Topic(settings.scoped("testimony-rejected"), initial=fortnight)
         self.log = Topic(
             settings.scoped("testimony-by-frame"),
-            required={"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
+            required=until_purged | {"message.timestamp.type": "LogAppendTime"},  # the broker's clock caps expiry
+        )
+        self.checkpoints = Topic(
+            settings.scoped("normfusion-checkpoints"), required=until_purged | {"flush.messages": "1"}
         )
         self.changes, self.rulings = self.changelogs = [
             Topic(
@@ -34,6 +40,8 @@ class Topics:
             )
             for name in ("norm-changes", "rulings")
         ]
+        self.following_log = [*self.changelogs, self.checkpoints]
+        """These have the log's partitions, and hold what was made from it."""
         self.offsets = Topic(
             settings.scoped("normfusion-offsets"),
             required={"cleanup.policy": "compact"},

@@ -7,8 +7,10 @@ log-structured merge tree: each run is at least twice the size of the next, so t
 import numpy as np
 from numpy.typing import NDArray
 
+from normfusion.columns.claims import FREED, RETRACTION
+from normfusion.columns.rows import integers
 from normfusion.fold import dedup
-from normfusion.theory.evidence import is_testimony
+from normfusion.theory.evidence import Integers
 
 Words = NDArray[np.uint64]
 """A word of the index has a fingerprint in its high half, and the number of an entry in its low half."""
@@ -20,28 +22,40 @@ class SortedRuns:
     def __init__(self) -> None:
         self._keys, self._entries = bytearray(), bytearray()
         self._runs: list[Words] = []
-        self._withdrawn: set[bytes] = set()
+        self.freed = 0
+
+    def __len__(self) -> int:
+        return len(self._entries) // dedup.ENTRY.itemsize
 
     def read(self, keys: dedup.Digests) -> dict[bytes, bytes]:
         """Return the stored entries of these keys, and perhaps of a few others."""
-        wanted = np.sort(keys[:, 0])
-        numbers = np.array([number for run in self._runs for number in _entry_numbers(run, wanted)], np.int64)
-        stored = dedup.as_keys(self._all_keys()[numbers])
-        entries = dict(zip(stored, dedup.pack(np.frombuffer(self._entries, dedup.ENTRY).take(numbers)), strict=True))
-        return entries | dict.fromkeys(self._withdrawn.intersection(stored), b"")
-
-    def blank_keys(self) -> list[bytes]:
-        """Return the keys whose testimony was retracted or erased."""
-        blank = ~is_testimony(np.frombuffer(self._entries, dedup.ENTRY)["claim"])
-        return [*dedup.as_keys(self._all_keys()[blank]), *self._withdrawn]
+        numbers = self._numbers(keys)
+        return dict(
+            zip(dedup.as_keys(self._all_keys()[numbers]), dedup.pack(self._all_entries().take(numbers)), strict=True)
+        )
 
     def write(self, seen: dedup.NewlySeen) -> None:
-        self._withdrawn.update(seen.withdrawn)
         if count := len(seen.keys):
-            first = len(self._entries) // dedup.ENTRY.itemsize
-            self._add_run(np.sort(_words(seen.keys[:, 0], np.arange(first, first + count, dtype=np.uint64))))
+            self._add_run(np.sort(_words(seen.keys[:, 0], np.arange(len(self), len(self) + count, dtype=np.uint64))))
             self._keys += seen.keys.tobytes()
             self._entries += seen.entries.tobytes()
+        if statuses := dict.fromkeys(seen.withdrawn, RETRACTION) | seen.statuses:
+            numbers = self._numbers(dedup.as_digests(statuses))
+            number_of = dict(zip(dedup.as_keys(self._all_keys()[numbers]), numbers.tolist(), strict=True))
+            blank = dedup.erased_entries(len(statuses))
+            blank["claim"]["status"] = list(statuses.values())
+            self._all_entries()[integers(map(number_of.__getitem__, statuses))] = blank
+            self.freed += list(statuses.values()).count(FREED)
+
+    def _numbers(self, keys: dedup.Digests) -> Integers:
+        """Return the numbers of the entries that have these keys' fingerprints, and are not freed."""
+        wanted = np.sort(keys[:, 0])
+        numbers = integers(number for run in self._runs for number in _entry_numbers(run, wanted))
+        live: Integers = numbers[self._all_entries()["claim"]["status"][numbers] != FREED]
+        return live
+
+    def _all_entries(self) -> dedup.Entries:
+        return np.frombuffer(self._entries, dedup.ENTRY)
 
     def _add_run(self, run: Words) -> None:
         """Merge a sorted run with those that are less than twice its size, and keep the result as the last run."""

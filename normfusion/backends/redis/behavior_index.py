@@ -16,11 +16,11 @@ from normfusion.errors import Unavailable
 from normfusion.formats.position import Position
 from normfusion.names.behaviors import behavior_token
 
-_BUCKETS, _BUCKETS_KEPT = 1024, 128
+BUCKETS, _BUCKETS_KEPT = 1024, 128
 
 
 def bucket_of(token: str) -> int:
-    return zlib.crc32(token.encode()) % _BUCKETS
+    return zlib.crc32(token.encode()) % BUCKETS
 
 
 def lines_by_bucket(frames: Iterable[str]) -> dict[int, bytes]:
@@ -42,9 +42,11 @@ class BehaviorReader:
         store, numbers = self._store, sorted(set(map(bucket_of, tokens)))
         places = list(map(store.keys, range(partitions)))
         names = [each.position for each in places] + [each.behaviors(number) for number in numbers for each in places]
-        with store.translate_errors():
-            stored = await (store.redis.mget_nonatomic(names) if store.cluster else store.redis.mget(names))
-        if not all(Position.read(each).has_rulings for each in stored[:partitions] if each):
+        stored = await store.strings(names)
+        positions = [Position.read(each) for each in stored[:partitions] if each]
+        if any(each.restoring for each in positions):
+            raise store.rebuilding()
+        if not all(each.is_upgraded for each in positions):
             raise Unavailable("worker", "this pipeline has no rulings yet: upgrade its workers, and wait for their lag")
         indexes = [
             self._bucket(number).index_of([each or b"" for each in stored[at : at + partitions]])
@@ -58,7 +60,7 @@ class _Bucket:
         self._texts: list[bytes] = []
 
     def index_of(self, texts: list[bytes]) -> ContextIndex:
-        """Take each partition's text of this bucket. It has only grown, unless Redis was rebuilt."""
+        """Take each partition's text of this bucket. It has only grown, unless a frame has gone."""
         if len(texts) != len(self._texts) or not all(map(bytes.startswith, texts, self._texts)):
             self._texts, self._index = [b""] * len(texts), ContextIndex()
         if added := b"".join(text[len(known) :] for text, known in zip(texts, self._texts, strict=True)):

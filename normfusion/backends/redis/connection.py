@@ -111,6 +111,10 @@ class Store:
             message = f"{where} refused a command: {error}"
         return Unavailable("Redis", message)
 
+    def rebuilding(self) -> Unavailable:
+        message = f"Redis at {self.address} lacks part of the pipeline: try again once workers have rebuilt it"
+        return Unavailable("Redis", message)
+
     def keys(self, partition: int) -> Keys:
         return Keys(self.settings.namespace, partition, cluster=self.cluster)
 
@@ -129,6 +133,15 @@ class Store:
     async def position(self, partition: int) -> Position:
         with self.translate_errors():
             return Position.read(await self.redis.get(self.keys(partition).position))
+
+    async def positions(self, partitions: int) -> list[Position]:
+        names = [self.keys(number).position for number in range(partitions)]
+        return list(map(Position.read, await self.strings(names)))
+
+    async def strings(self, names: list[str]) -> list[bytes | None]:
+        """Return the values of keys that may be in different partitions."""
+        with self.translate_errors():
+            return list(await (self.redis.mget_nonatomic(names) if self.cluster else self.redis.mget(names)))
 
     async def info(self, section: str, partition: int = 0) -> dict[str, Any]:
         """Return a section of INFO, from the server that has this partition."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from normfusion.analysis.ranking import FIGURES, measure
 from normfusion.backends.redis.connection import Store
-from normfusion.names.keys import escape
+from normfusion.names.keys import escape, split_key
 from normfusion.names.predicates import parts
 from normfusion.results import Frame
 
@@ -47,13 +47,18 @@ return steps > 0 and found"""
 _MOST_STEPS, _MOST_TOKEN_BYTES, _PARTITIONS_AT_ONCE = 2000, 16_000, 8
 
 
+def places_of(key: str) -> list[tuple[str, str]]:
+    """Return the name of each set that a frame is in, and its member there."""
+    population, tokens = key.partition("|")[0], sorted(set(filter(None, map(_token, split_key(key)[2]))))
+    conditions = f"conditions:{population}", "".join(f"{each}&" for each in tokens) + "|" + key
+    return [*((f"{order}:{population}", key) for order in FIGURES), conditions]
+
+
 def members(frame: Frame) -> Iterator[tuple[str, float, str]]:
     """Return the frame's place in each set: the set's name, the score and the member."""
-    population, measured = escape(frame.population), measure(frame)
-    for order, figure in FIGURES.items():
-        yield f"{order}:{population}", -getattr(measured, figure), frame.frame
-    tokens = sorted(set(filter(None, map(_token, frame.context))))
-    yield f"conditions:{population}", 0, "".join(f"{each}&" for each in tokens) + "|" + frame.frame
+    measured = measure(frame)
+    scores = [*(-getattr(measured, figure) for figure in FIGURES.values()), 0]
+    return ((name, score, member) for (name, member), score in zip(places_of(frame.frame), scores, strict=True))
 
 
 def _token(condition: str) -> str:

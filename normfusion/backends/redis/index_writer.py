@@ -35,6 +35,10 @@ class IndexWriter:
             self._write(transaction, to, frames, documents)
             self._tracked = to.commit
 
+    def go_stale(self) -> None:
+        """Stop following commits, since they write documents that `follow` is not shown."""
+        self._tracked = None
+
     async def catch_up(self, at: Position) -> bool:
         """Take one step, if one is due. Return whether there are more."""
         if time.monotonic() < self._quiet_from:

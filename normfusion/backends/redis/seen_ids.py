@@ -6,6 +6,7 @@ from normfusion.backends.redis.bloom_filter import BloomFilter
 from normfusion.backends.redis.connection import Store
 from normfusion.backends.redis.keys import Keys
 from normfusion.backends.redis.transaction import Transaction, encoded, numerals
+from normfusion.columns.claims import RETRACTION
 from normfusion.columns.rows import integers
 from normfusion.errors import Halted
 from normfusion.fold import dedup
@@ -74,21 +75,24 @@ class SeenIds:
         transaction.add_each(b"APPEND", self._names(list(appended)), list(appended.values()))
 
     def _blank(self, transaction: Transaction, seen: dedup.NewlySeen, new_addresses: Integers) -> None:
-        """Overwrite each retracted testimony's entry with zeros, all but its key."""
-        if not seen.withdrawn:
+        """Overwrite the entries that are retracted, erased or freed, all but their keys."""
+        if not (keys := [*seen.withdrawn | seen.statuses]):
             return
         addresses = self._addresses
         if seen.withdrawn.keys() - addresses.keys():  # seen and retracted in this same batch
             addresses = addresses | dict(zip(dedup.as_keys(seen.keys), new_addresses.tolist(), strict=True))
-        sizes = id_index.units(dedup.unpack(list(seen.withdrawn.values())), self._latest) * UNIT - id_index.KEY_BYTES
-        pages, starts = _in_pages(integers(map(addresses.__getitem__, seen.withdrawn)))
-        blanks = list(map(bytes, sizes.tolist()))
+        lengths = id_index.units(dedup.unpack([seen.withdrawn.get(key, b"") for key in keys]), self._latest)
+        pages, starts = _in_pages(integers(map(addresses.__getitem__, keys)))
         transaction.add_each(
             b"SETRANGE",
             encoded(map(self._keys.entry_page, pages)),
             numerals((starts + id_index.KEY_BYTES).tolist()),
-            blanks,
+            list(map(id_index.blank, lengths.tolist(), [seen.statuses.get(key, RETRACTION) for key in keys])),
         )
+
+    def clear(self, transaction: Transaction) -> None:
+        pages = map(self._keys.entry_page, range(self._at.entries_end // PAGE + 1))
+        transaction.add_keys(b"UNLINK", [*self._names(list(range(self._buckets))), *encoded(pages)])
 
     async def _words(self, buckets: Integers) -> Words:
         transaction = Transaction(self._store, self._keys, self._at)
@@ -101,8 +105,8 @@ class SeenIds:
         transaction.add_each(
             b"GETRANGE", encoded(map(self._keys.entry_page, pages)), numerals(starts.tolist()), numerals(ends.tolist())
         )
-        keys, entries = id_index.read_entries(words, await transaction.read())
-        self._addresses |= dict(zip(keys, words["address"].tolist(), strict=True))
+        keys, entries, addresses = id_index.read_entries(words, await transaction.read())
+        self._addresses |= dict(zip(keys, addresses, strict=True))
         return dict(zip(keys, entries, strict=True))
 
     def _names(self, buckets: list[int]) -> list[bytes]:

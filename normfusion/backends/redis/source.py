@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING
 
 from normfusion.backends.redis import behavior_index, index_reader
 from normfusion.backends.redis.connection import Store
-from normfusion.errors import NotFound
-from normfusion.formats.manifest import Manifest
+from normfusion.errors import NotFound, Unavailable
+from normfusion.fold.progress import Progress
+from normfusion.formats.manifest import CATALOG, Manifest
+from normfusion.formats.position import Position, is_moving
 from normfusion.names.keys import partitions_of, unescape
 from normfusion.results import Frame
 
 if TYPE_CHECKING:
     from normfusion.columns.rows import Rows
+    from normfusion.fold.catalog import Catalog
     from normfusion.fold.tombstones import Tombstones
 
+_TRIES, _PAUSE = 50, 0.1
 _AT_ONCE = 1000  # keeps Redis and the event loop free for others
 
 
@@ -25,9 +29,10 @@ class RedisSource:
     def __init__(self, store: Store) -> None:
         self.store, self._behaviors = store, behavior_index.BehaviorReader(store)
 
-    async def rules(self) -> Manifest:
+    async def rules(self, key: str | None = None) -> Manifest:
         if manifest := await self.store.manifest():
-            return manifest
+            own = key and await self.store.manifest(partitions_of([key], manifest.partitions)[0])
+            return own or manifest
         raise NotFound(
             f"Redis at {self.store.address} holds no pipeline: check NORMFUSION_NAMESPACE, or start a worker"
         )
@@ -73,16 +78,53 @@ class RedisSource:
         return found
 
     async def ledgers(self, keys: Sequence[str] | None) -> AsyncIterator["Rows"]:
-        from normfusion.backends.redis.ledger_reader import frame_ledgers, partition_ledgers  # only now is numpy needed
+        from normfusion.backends.redis.ledger_reader import LedgerReader  # only now is numpy needed
 
         partitions = (await self.rules()).partitions
-        if keys is None:
-            readers = [partition_ledgers(self.store, number) for number in range(partitions)]
-        else:
-            readers = [frame_ledgers(self.store, *each) for each in _by_partition(keys, partitions).items()]
-        for pages in readers:
-            async for _, rows, _ in pages:
+        wanted = dict.fromkeys(range(partitions)) if keys is None else _by_partition(keys, partitions)
+        for number, frames in wanted.items():
+            async for rows in LedgerReader(self.store, number).read(frames):
                 yield rows
+
+    async def states(self, keys: Sequence[str]) -> list[bytes | None]:
+        found = dict[str, bytes | None]()
+        for number, frames in _by_partition(keys, (await self.rules()).partitions).items():
+            with self.store.translate_errors():
+                found |= zip(frames, await self.store.redis.hmget(self.store.keys(number).states, frames), strict=True)
+        return list(map(found.__getitem__, keys))
+
+    async def has_ledgers(self, prefix: str) -> bool:
+        from normfusion.backends.redis.ledger_reader import scan_hash
+
+        for number in range((await self.rules()).partitions):
+            async for states in scan_hash(self.store, self.store.keys(number).states):
+                if any(key.startswith(prefix.encode()) for key in states):
+                    return True
+        return False
+
+    async def catalog(self) -> "Catalog":
+        from normfusion.fold.catalog import Catalog
+
+        with self.store.translate_errors():
+            return Catalog.unpack(await self.store.redis.hget(self.store.keys(0).last, CATALOG))
+
+    async def positions(self) -> list[Position]:
+        return await self.store.positions((await self.rules()).partitions)
+
+    async def progress(self) -> list[Progress]:
+        return [each.progress for each in await self.positions()]
+
+    async def whole_at(self) -> int:
+        may_be_absent = (await self.rules()).format == 1  # then a partition that has folded nothing has no position
+        for _ in range(_TRIES):
+            positions = await self.positions()
+            is_lost = any(each.is_rebuilding or not (each.commit or may_be_absent) for each in positions)
+            if not (is_lost or is_moving(positions)):
+                return positions[0].progress.generation
+            await asyncio.sleep(_PAUSE)
+        if is_lost:
+            raise self.store.rebuilding()
+        raise Unavailable("worker", "a drop or a rename is under way: try again once the workers have finished it")
 
     async def erased_count(self, speaker: bytes) -> int:
         places = map(self.store.keys, range(manifest.partitions if (manifest := await self.store.manifest()) else 0))
@@ -94,12 +136,21 @@ class RedisSource:
 
         return await read_tombstones(self.store, 0)  # every partition has them all
 
-    async def blank_keys(self) -> list[bytes]:
-        from normfusion.backends.redis.erased import blank_keys
+    async def unswept(self) -> "Tombstones":
+        from normfusion.backends.redis.erased import read_unswept
+        from normfusion.fold.tombstones import Tombstones
 
-        return [
-            key for number in range((await self.rules()).partitions) for key in await blank_keys(self.store, number)
-        ]
+        found = Tombstones()
+        for number in range((await self.rules()).partitions):
+            for speaker, each in (await read_unswept(self.store, number)).items():
+                found[speaker] = each.tombstone.after(found[speaker])
+        return found
+
+    async def spent_keys(self) -> list[bytes]:
+        from normfusion.backends.redis.erased import spent_keys
+
+        partitions = range((await self.rules()).partitions)
+        return [key for number in partitions for key in await spent_keys(self.store, number)]
 
     async def _sorted_members(self, sets: list[str], meaning: Callable[[str], str]) -> list[str]:
         """Return the sets' members, sorted a page at a time, since one large sort would hold up the event loop."""

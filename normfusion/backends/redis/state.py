@@ -1,222 +1,199 @@
 """This module keeps one partition's state in Redis. Each read and commit checks the position that it expects."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from itertools import chain
+from bisect import bisect_left, bisect_right
+from collections.abc import AsyncIterator, Callable
 from uuid import uuid4
 
 import numpy as np
-from msgspec import UNSET
 from msgspec.structs import replace
 
-from normfusion.backends.redis.behavior_index import lines_by_bucket
+from normfusion.backends.redis import erased, listings
 from normfusion.backends.redis.bloom_filter import BloomFilter
+from normfusion.backends.redis.candidates import read_candidates, write_candidates
 from normfusion.backends.redis.connection import Store
-from normfusion.backends.redis.erased import read_tombstones
+from normfusion.backends.redis.frames import StoredFrames, ledgers
 from normfusion.backends.redis.index_writer import IndexWriter
-from normfusion.backends.redis.ledger_reader import partition_ledgers, scan_hash
+from normfusion.backends.redis.reader import Reader
 from normfusion.backends.redis.seen_ids import SeenIds
-from normfusion.backends.redis.transaction import PositionConflict, Transaction, encoded, numerals
-from normfusion.fold.batch import FrameChanges, public_documents
-from normfusion.fold.commands import Upgrade
-from normfusion.fold.dedup import Digests
-from normfusion.fold.entries import Changes
-from normfusion.fold.erasure import LedgerScan
+from normfusion.backends.redis.transaction import Transaction, encoded
+from normfusion.columns.claims import FREED
+from normfusion.columns.rows import Rows
+from normfusion.fold import dedup
+from normfusion.fold.catalog import Catalog
+from normfusion.fold.frames import FrameChanges, public_documents
 from normfusion.fold.latest import LatestUpdate
 from normfusion.fold.outbox import Flips, Outbox, RulingChanges
-from normfusion.fold.states import STATE_BYTES
-from normfusion.fold.tombstones import Tombstones
-from normfusion.fold.upgrade import upgraded
-from normfusion.formats import ledger
-from normfusion.formats.manifest import KEY, Manifest
+from normfusion.fold.state import Changes, Keep, update
+from normfusion.fold.tombstones import Tombstone, Tombstones, Unswept
+from normfusion.formats.manifest import CATALOG, FORMAT, KEY, Manifest
 from normfusion.formats.position import Position
+from normfusion.theory.rules import Rules
 
-_FIELDS_AT_ONCE, _KEYS_AT_ONCE = 16_384, 4000  # so that Redis is soon free for other readers
 _OUTBOX_FIELDS = [b"outbox", b"rulings"]
 
 
 class RedisState:
-    """This class is a `State` for the fold. Each entry of the log takes a `begin`, the fold's reads, and a `commit`."""
+    """This class is a `State` for the fold. Call `begin`, and then let the fold's reads alternate with commits."""
 
     commit_with = Transaction
-    upgraded_at_once = 5000
+    frames_at_once = 2000
+    rows_at_once = 10_000
+    retracted_at_once = 50_000
+
+    at: Position
+    rules: Rules
 
     def __init__(
         self, store: Store, partition: int, manifest: Manifest, bloom_bytes: int, on_progress: Callable[[], None]
     ) -> None:
-        self._store, self._partition, self._keys = store, partition, store.keys(partition)
-        self._manifest, self._latest = manifest.stored(), manifest.policy == "latest"
-        self._bloom, self._on_progress = BloomFilter(bloom_bytes), on_progress
-        self._tombstones, self._tombstones_at = Tombstones(), ""
-        self._rules, self._began_in_format_1 = manifest, manifest.format == 1
-        self._all_frames: tuple[int, list[str]] | None = None  # during an upgrade: its offset, and the sorted keys
-        self.indexes = IndexWriter(store, self._keys)
+        self._store, self._partition, self.keys = store, partition, store.keys(partition)
+        self._manifest, self._bloom_bytes, self._on_progress = manifest, bloom_bytes, on_progress
+        self._bloom, self.indexes = BloomFilter(bloom_bytes), IndexWriter(store, self.keys)
+        self._cached_at: str | None = None  # the commit at which the catalog, the erasures and the keys hold
+        self._frame_keys: list[str] | None = None
 
     async def position(self) -> Position:
         return await self._store.position(self._partition)
 
     async def outbox(self, at: Position) -> Outbox:
         """Return the changes of the commit that reached this position."""
-        flips, rulings = await self._fields(at, self._keys.last, _OUTBOX_FIELDS)
+        flips, rulings = await Reader(self._store, self.keys, at).fields(self.keys.last, _OUTBOX_FIELDS)
         return Outbox(Flips.unpack(flips), RulingChanges.unpack(rulings))
 
-    def needs_upgrade(self, at: Position) -> bool:
-        return self._began_in_format_1 and not at.has_rulings
+    async def begin(self, at: Position) -> None:
+        """Go on from this position. What is cached holds from one of our own commits to the next."""
+        if self._cached_at != at.commit:
+            self._cached_at, self._frame_keys, reader = None, None, Reader(self._store, self.keys, at)
+            (catalog,) = await reader.fields(self.keys.last, [CATALOG])
+            self._set_catalog(Catalog.unpack(catalog))
+            tombstones, unswept = await reader.whole(self.keys.erased), await reader.whole(self.keys.unswept)
+            self.tombstones = Tombstones({speaker: Tombstone.unpack(each) for speaker, each in tombstones.items()})
+            self.unswept = {speaker: Unswept.unpack(each) for speaker, each in unswept.items()}
+        self._arrive(at)
 
-    def begin(self, at: Position) -> None:
-        self._at, self._seen_ids = at, SeenIds(self._store, self._keys, at, self._bloom, latest=self._latest)
-        self.has_rulings = not self.needs_upgrade(at)
-        self._rewritten_chunks: dict[bytes, bytes] = {}
-        self._rewritten_states: dict[str, bytes] = {}
+    def _set_catalog(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.rules = self._manifest.model_copy(update=catalog.settings)
+        self._stored_manifest = self.rules.stored()
 
-    async def seen(self, keys: Digests) -> dict[bytes, bytes]:
+    def _arrive(self, at: Position) -> None:
+        self.at, self.progress, self._cached_at = at, at.progress, at.commit
+        self.has_rulings = at.has_rulings or self._manifest.format > 1
+        self.reader = Reader(self._store, self.keys, at)
+        self._frames = StoredFrames(self.reader)
+        self._seen_ids = SeenIds(self._store, self.keys, at, self._bloom, latest=self.rules.policy == "latest")
+        if not (at.progress.rework or at.progress.needs_sweep):
+            self._frame_keys = None
+
+    async def seen(self, keys: dedup.Digests) -> dict[bytes, bytes]:
         return await self._seen_ids.read(keys)
 
-    async def frame_states(self, frames: list[str]) -> list[bytes]:
-        stored = await self._fields(self._at, self._keys.states, encoded(frames))
-        return list(map(self._rewritten_states.get, frames, stored)) if self._rewritten_states else stored
+    def index_size(self) -> tuple[int, int]:
+        return self.at.entries, self.at.freed
+
+    async def spent(self) -> dedup.Spent:
+        if not self.has_rulings:  # this is not read at a position, but the commit will show that nothing moved
+            return dedup.spent(dedup.as_digests(await erased.blank_keys(self._store, self._partition)), 0)
+        return np.frombuffer((await self.reader.strings([self.keys.spent]))[0], dedup.SPENT)
 
     async def candidates(self, latest: LatestUpdate) -> tuple[list[bytes], list[bytes]]:
-        current = await self._fields(self._at, self._keys.current, latest.speaker_keys)
-        return current, await self._superseded(self._at, latest.depths)
+        return await read_candidates(self.reader, latest)
 
-    async def _superseded(self, at: Position, speaker_keys: dict[bytes, int]) -> list[bytes]:
-        found, in_order = [], sorted(speaker_keys)
-        for start in range(0, len(in_order), _KEYS_AT_ONCE):
-            some = in_order[start : start + _KEYS_AT_ONCE]
-            key, limit, offset = ([each] * len(some) for each in (self._keys.superseded.encode(), b"LIMIT", b"0"))
-            highs, lows = (
-                [b"(%b\xff" % speaker_key for speaker_key in some],
-                [b"[" + speaker_key for speaker_key in some],
+    async def frame_keys(self) -> list[str]:
+        if self._frame_keys is None:
+            self._frame_keys = sorted(
+                [key.decode() async for page in self.reader.scan(self.keys.states) for key in page]
             )
-            transaction = Transaction(self._store, self._keys, at)
-            transaction.add_each(
-                b"ZREVRANGEBYLEX", key, highs, lows, limit, offset, numerals(map(speaker_keys.__getitem__, some))
-            )
-            found += await transaction.read()
-        return found
+        return self._frame_keys
 
-    async def tombstones(self) -> Tombstones:
-        """Return the tombstones, which are cached from one of our own commits to the next."""
-        if self._tombstones_at != self._at.commit:
-            found = await read_tombstones(self._store, self._partition) if self._at.erasures else Tombstones()
-            if await self.position() != self._at:
-                raise PositionConflict
-            self._tombstones, self._tombstones_at = found, self._at.commit
-        return self._tombstones
+    async def frame_states(self, frames: list[str]) -> list[bytes]:
+        return await self._frames.states(frames)
 
-    async def scan_ledgers(self, scan: LedgerScan) -> None:
-        open_chunks: dict[str, bytes] = {}
-        async for names, page, places in partition_ledgers(self._store, self._partition):
-            if (kept := scan.kept(page)) is not None:
-                for place in np.unique(places[~kept]).tolist():
-                    rest = page.take(np.flatnonzero(kept & (places == place)))
-                    rest.frames, rest.frame = [""], 0 * rest.frame
-                    name, (chunk,) = names[place], ledger.write_chunks(rest, [b""])
-                    if isinstance(name, bytes):
-                        self._rewritten_chunks[name] = chunk
-                    else:
-                        open_chunks[name] = chunk
+    async def ledgers(self, frames: list[str]) -> AsyncIterator[Rows]:
+        async for _, page, _ in ledgers(lambda: self.reader, frames):
             self._on_progress()
-        for frame, stored in zip(open_chunks, await self.frame_states(list(open_chunks)), strict=True):
-            self._rewritten_states[frame] = stored[:STATE_BYTES] + open_chunks[frame]
+            yield page
 
-    async def upgrade(self, upgrade: Upgrade, offset: int, checksum: int) -> tuple[Position, Outbox]:
-        """Judge and commit the next page of frames. The position moves to this offset only with the last page."""
-        at, done = self._at, self._at.upgrading or 0
-        if self._all_frames is None or self._all_frames[0] != at.offset:
-            pages = [some.keys() async for some in scan_hash(self._store, self._keys.states)]
-            if await self.position() != at:
-                raise PositionConflict
-            self._all_frames = at.offset, sorted(set(map(bytes.decode, chain(*pages))))
-        _, keys = self._all_frames
-        frames = keys[done : done + self.upgraded_at_once]
-        changes = Changes(
-            upgraded(upgrade, frames, [*await self.frame_states(frames)], self._rules) if frames else None
-        )
-        to = replace(at, upgrading=done + len(frames), last_ruling=at.last_ruling or 0)
-        if done + len(frames) == len(keys):
-            to, self._all_frames = replace(to, offset=offset, checksum=checksum, upgrading=UNSET), None
-        return await self._commit(to, changes, lists_all=True), changes.outbox
+    async def prune(self, frames: list[str], keep: Keep) -> None:
+        await self._frames.prune(frames, keep, self._on_progress)
 
-    async def commit(self, offset: int, checksum: int, changes: Changes) -> Position:
-        """Store the changes and this offset of the log, whole or not at all. If the reply is lost, `position` tells."""
-        to = replace(self._at, offset=offset, checksum=checksum)
-        return await self._commit(replace(to, last_ruling=to.last_ruling or 0) if self.has_rulings else to, changes)
+    def transaction(self) -> Transaction:
+        return self.commit_with(self._store, self.keys, self.at)
 
-    async def _commit(self, to: Position, changes: Changes, *, lists_all: bool = False) -> Position:
-        """With `lists_all`, every frame that changes joins the behavior index, and not just the new ones."""
-        at, moved, to = self._at, changes.frames, replace(to, commit=uuid4().hex)
-        transaction = self.commit_with(self._store, self._keys, at)
-        frames, documents = public_documents(moved.new_rows.frames, moved.states) if moved else ([], [])
-        self.indexes.follow(transaction, at, to, frames, documents)
-        self._write_erasures(transaction, changes)  # first, as the frames' changes build on the rewritten states
-        to = replace(to, erasures=to.erasures + len(changes.tombstones))
-        if changes.seen:
-            entries, entries_end = await self._seen_ids.write(transaction, changes.seen)
-            to = replace(to, entries=entries, entries_end=entries_end)
-        if moved:
-            self._write_private(transaction, moved)
-            self._write_public(transaction, frames, documents, moved.new_frames)
-            self._list_behaviors(transaction, frames if lists_all else moved.new_frames if self.has_rulings else [])
-            to = replace(to, frames=to.frames + len(moved.new_frames), testimonies=to.testimonies + moved.counted)
-            to = to.after_publishing(*map(len, moved.outbox))
+    async def commit(self, to: Position, changes: Changes, transaction: Transaction | None = None) -> Position:
+        """Store the changes and go to that position, whole or not at all. If the reply is lost, `position` tells."""
+        at, transaction, work = self.at, transaction or self.transaction(), changes.progress.rework
+        has_rulings = self.has_rulings or to.has_rulings or bool(work and work.is_upgrade)
+        to = replace(to, commit=uuid4().hex, format=FORMAT, progress=changes.progress, has_rulings=has_rulings)
+        to = await self._write_index(transaction, to, changes)
+        erased.write_erasures(transaction, self.keys, changes)
+        if changes.frames:
+            to = await self._write_frames(transaction, to, changes.frames)
+        else:
+            self.indexes.follow(transaction, at, to, [], [])
+
+        self._cached_at = None  # until the commit is known to have gone through
+        if changes.catalog:
+            self._set_catalog(changes.catalog)
+            transaction.add(b"HSET", self.keys.last, [CATALOG], [changes.catalog.pack()])
         packed = [each.pack() for each in changes.outbox]
-        transaction.add(b"HSET", self._keys.last, [*_OUTBOX_FIELDS, KEY], [*packed, self._manifest])
-        transaction.add(b"SET", self._keys.position, [to.stored()])
+        transaction.add(b"HSET", self.keys.last, [*_OUTBOX_FIELDS, KEY], [*packed, self._stored_manifest])
+        transaction.add(b"SET", self.keys.position, [to.stored()])
         await transaction.commit()
+
         self._bloom.follow(at.commit, to.commit)
-        if self._tombstones_at == at.commit:
-            self._tombstones.update(changes.tombstones)
-            self._tombstones_at = to.commit
+        update(self.tombstones, changes.tombstones)
+        update(self.unswept, changes.unswept)
+        if changes.frames and self._frame_keys is not None:
+            _follow(self._frame_keys, changes.frames)
+        self._arrive(to)
         return to
 
-    def _list_behaviors(self, transaction: Transaction, frames: list[str]) -> None:
-        lines = lines_by_bucket(frames)
-        transaction.add_each(b"APPEND", encoded(map(self._keys.behaviors, lines)), list(lines.values()))
+    def forget_cache(self) -> None:
+        """Have the next `begin` read everything again, after commits that wrote more than their changes."""
+        self._cached_at = None
 
-    def _write_erasures(self, transaction: Transaction, changes: Changes) -> None:
-        if states := self._rewritten_states:
-            transaction.add(b"HSET", self._keys.states, encoded(states), list(states.values()))
-        if chunks := self._rewritten_chunks:
-            transaction.add(b"HSET", self._keys.ledger, list(chunks), list(chunks.values()))
-        if tombstones := changes.tombstones:
-            transaction.add(b"HSET", self._keys.erased, list(tombstones), [each.pack() for each in tombstones.values()])
-        counts = +changes.erased
-        keys = [self._keys.erased_counts.encode()] * len(counts)
-        transaction.add_each(b"HINCRBY", keys, list(counts), numerals(counts.values()))
+    async def _write_index(self, transaction: Transaction, to: Position, changes: Changes) -> Position:
+        if changes.clears_index:
+            self._seen_ids.clear(transaction)
+            transaction.add_keys(b"UNLINK", encoded([self.keys.current, self.keys.superseded]))
+            self._bloom = BloomFilter(self._bloom_bytes)
+            return replace(to, entries=0, entries_end=0, freed=0)
+        if changes.latest:
+            write_candidates(transaction, self.keys, changes.latest)
+        if not changes.seen:
+            return to
+        entries, entries_end = await self._seen_ids.write(transaction, changes.seen)
+        freed = to.freed + [*changes.seen.statuses.values()].count(FREED)
+        return replace(to, entries=entries, entries_end=entries_end, freed=freed)
 
-    def _write_private(self, transaction: Transaction, changes: FrameChanges) -> None:
-        states, chunks = ledger.extend(changes.new_rows, changes.frames, changes.states, changes.stored)
-        transaction.add(b"HSET", self._keys.states, encoded(changes.new_rows.frames), states)
-        transaction.add(b"HSET", self._keys.ledger, list(chunks), list(chunks.values()))
-        if latest := changes.latest:
-            current = latest.current
-            transaction.add(b"HSET", self._keys.current, list(current), list(current.values()))
-            transaction.add(
-                b"HDEL", self._keys.current, [speaker_key for speaker_key in latest.depths if not current[speaker_key]]
-            )
-            added = sorted(latest.added)  # neighbors are quicker to insert
-            transaction.add(b"ZADD", self._keys.superseded, [b"0"] * len(added), added)
-            transaction.add(b"ZREM", self._keys.superseded, list(latest.removed))
+    async def _write_frames(self, transaction: Transaction, to: Position, frames: FrameChanges) -> Position:
+        self._frames.write(transaction, frames)
+        public, documents = public_documents(frames.keys, frames.states) if frames.is_judged else ([], [])
+        self.indexes.follow(transaction, self.at, to, public, documents)
+        new, gone = frames.new_frames, frames.gone_frames
+        if gone:
+            listings.unlist_frames(transaction, self.keys, gone)
+            await listings.unlist_behaviors(transaction, self.reader, gone)
+        listings.write_documents(transaction, self.keys, public, documents)
+        listings.list_frames(transaction, self.keys, new)
+        if self.has_rulings:  # format 1 has no behavior index, so its upgrade lists every frame
+            listings.list_behaviors(transaction, self.keys, new if to.is_upgraded else public)
+        return replace(
+            to,
+            frames=to.frames + len(new) - len(gone),
+            testimonies=to.testimonies + frames.counted,
+            has_versions=to.has_versions or bool(len(frames.emptied)),
+            last_flip=to.last_flip + len(frames.outbox.flips),
+            last_ruling=to.last_ruling + len(frames.outbox.rulings),
+        )
 
-    def _write_public(
-        self, transaction: Transaction, frames: list[str], documents: list[bytes], new_frames: list[str]
-    ) -> None:
-        prefix = self._keys.frame_prefix
-        transaction.add_keys(b"MSET", [(prefix + frame).encode() for frame in frames], documents)
 
-        joining: defaultdict[str, list[bytes]] = defaultdict(list)
-        for frame in new_frames:
-            joining[frame.partition("|")[0]].append((prefix + frame).encode())
-        transaction.add(b"SADD", self._keys.populations, encoded(joining))
-        for population, members in joining.items():
-            transaction.add(b"SADD", self._keys.frames_prefix + population, members)
-
-    async def _fields(self, at: Position, key: str, fields: list[bytes]) -> list[bytes]:
-        found = []
-        for start in range(0, len(fields), _FIELDS_AT_ONCE):
-            transaction = Transaction(self._store, self._keys, at)
-            transaction.add(b"HMGET", key, fields[start : start + _FIELDS_AT_ONCE])
-            found += await transaction.read()
-        return found
+def _follow(keys: list[str], frames: FrameChanges) -> None:
+    """Bring a sorted list of all frame keys up to date with these changes."""
+    if new := [key for key in frames.keys if bisect_left(keys, key) == bisect_right(keys, key)]:
+        keys += new
+        keys.sort()
+    if emptied := set(frames.named(frames.emptied)):
+        stretch = slice(bisect_left(keys, min(emptied)), bisect_right(keys, max(emptied)))
+        keys[stretch] = [key for key in keys[stretch] if key not in emptied]

@@ -6,6 +6,7 @@ Lua hashes every byte that it is given, and that took more of Redis's time than 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from importlib.resources import files
 from itertools import chain
 from typing import Any
@@ -16,7 +17,6 @@ from normfusion.backends.redis.pinned import PinnedConnection, command, interlea
 from normfusion.formats.position import Position
 
 _AT_ONCE = 1024  # rows of one command, whose words stay in the processor's cache while it is packed
-_CHECK, _EACH = ((files(__package__) / "scripts" / name).read_bytes() for name in ("check.lua", "each.lua"))
 
 
 class PositionConflict(Exception):
@@ -43,19 +43,25 @@ class Transaction:
         """Add the command once for each key, with its arguments. A script loops, which spares a reply for each."""
         if keys:
             self._checks[keys[0]] = name
-            self._commands.append(_script(_EACH, keys, [name, *interleave(*columns)]))
+            self.add_script("each", keys, [name, *interleave(*columns)])
 
-    async def read(self) -> list[Any]:
-        """Return the commands' replies, end to end."""
+    def add_script(self, name: str, keys: Sequence[bytes], arguments: Sequence[bytes]) -> None:
+        self._commands.append(_script(name, keys, arguments))
+
+    async def replies(self) -> list[Any]:
         async with pinned_connection(self._store, self._key) as pinned:
             position, *replies = await pinned.atomically([command(b"GET", self._key), *self._commands])
         if (position or b"") != self._position:
             raise PositionConflict
-        return list(chain.from_iterable(replies))
+        return list(replies)
+
+    async def read(self) -> list[Any]:
+        """Return the commands' replies, which are lists, end to end."""
+        return list(chain.from_iterable(await self.replies()))
 
     async def commit(self) -> None:
         """Apply all the commands or none. If the reply is lost, only the position tells which."""
-        check = _script(_CHECK, [self._key, *self._checks], [self._position, *self._checks.values()])
+        check = _script("check", [self._key, *self._checks], [self._position, *self._checks.values()])
         async with pinned_connection(self._store, self._key) as pinned:
             _, in_place = await pinned.ask([command(b"WATCH", self._key), check])
             if not in_place or not await self.execute(pinned):
@@ -66,8 +72,13 @@ class Transaction:
         return await pinned.atomically(self._commands) is not None
 
 
-def _script(source: bytes, keys: Sequence[bytes], arguments: Sequence[bytes]) -> bytes:
-    return command(b"EVAL", source, b"%d" % len(keys), *keys, *arguments)
+@cache
+def _source(name: str) -> bytes:
+    return (files(__package__) / "scripts" / f"{name}.lua").read_bytes()
+
+
+def _script(name: str, keys: Sequence[bytes], arguments: Sequence[bytes]) -> bytes:
+    return command(b"EVAL", _source(name), b"%d" % len(keys), *keys, *arguments)
 
 
 def _in_parts(columns: Sequence[Sequence[bytes]]) -> Iterator[list[bytes]]:

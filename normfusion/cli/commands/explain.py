@@ -81,7 +81,7 @@ def _norm_row(norm: "Reason", found: "Explanation") -> list[object]:
 
 def _last_flip(found: "Explanation") -> str:
     if not found.cause:
-        return "Nothing has flipped" + (" since an erasure." if found.erased else ".")
+        return "Nothing has flipped" + _since(found)
     flips = ", ".join(f"{'now' if each.truth else 'no longer'} {each.status}" for each in found.last_flips)
     cause = found.cause
     why = f"{cause['speaker']} said {_said(cause)} at {cause['reliability']}" if "speaker" in cause else "a retraction"
@@ -98,3 +98,9 @@ def _testimony_row(event: dict[str, Any]) -> list[object]:
 
     time = moment(epoch_ms(event["time"]))
     return [event["speaker"], _said(event), event["reliability"], event.get("discourse", "-"), time, event["id"]]
+
+
+def _since(found: "Explanation") -> str:
+    if found.erased:
+        return " since an erasure."
+    return " since testimony expired, or an operator's change." if found.frame.version else "."

@@ -10,7 +10,7 @@ from normfusion.errors import Unavailable
 @options.as_json
 @options.servers
 def status(form: str | None, flags: options.Given) -> None:
-    """Show the servers, the stored settings, the workers, the lag and the counts.
+    """Show the servers, the stored settings, the workers, the lag, the counts, and checkpoints and purges.
 
     Exits with 1 if a server is away, no worker is running, or a partition has work waiting and does not move
     for 15 seconds.
@@ -59,4 +59,18 @@ def _redis_rows(redis: dict[str, Any]) -> list[tuple[str, str]]:
         ("Redis", "{address}, version {version}".format(**redis) + (", cluster" if redis["cluster"] else "")),
         ("settings", stored or "none stored yet"),
         *((name, f"{count:,}") for name, count in redis["counts"].items()),
+        *((f"partition {number}", _partition(each)) for number, each in enumerate(redis["partitions"])),
     ]
+
+
+def _partition(partition: dict[str, Any]) -> str:
+    from normfusion.cli.output import moment
+
+    last, since, refused = partition["checkpoint"], partition["purge_due_since"], partition["purge_refused"]
+    parts = [
+        partition["busy"],
+        f"checkpoint at offset {last['offset']:,}, {moment(last['time'])}" if last else "no checkpoint",
+        since and f"purge due since {moment(since)}",
+        refused and f"cannot purge: {refused}",
+    ]
+    return "; ".join(filter(None, parts))

@@ -6,10 +6,10 @@ end
 
 -- The rest are each command's key and name. Redis does not roll back a transaction in which one of them fails.
 local TYPES = {
-  HSET = 'hash', HDEL = 'hash', HINCRBY = 'hash', SADD = 'set', ZADD = 'zset', ZREM = 'zset',
+  HSET = 'hash', HDEL = 'hash', HINCRBY = 'hash', SADD = 'set', SREM = 'set', ZADD = 'zset', ZREM = 'zset',
   APPEND = 'string', SETRANGE = 'string',
 }
-local EXAMPLES = {APPEND = {'0'}, SET = {'0'}, MSET = {'0'}, DEL = {}}
+local EXAMPLES = {APPEND = {'0'}, SET = {'0'}, MSET = {'0'}, DEL = {}, UNLINK = {}}
 for at = 2, #KEYS do
   local key, name = KEYS[at], ARGV[at]
   if not redis.acl_check_cmd(name, key, unpack(EXAMPLES[name] or {'0', '0'})) then
