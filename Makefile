@@ -18,7 +18,7 @@ schemas: .venv/installed
 	$(BIN)/python -m normfusion.events.schemas docs/schemas
 
 faults: .venv/installed-dev
-	$(BIN)/pytest tests/faults -m "" --seed $(SEED)
+	$(BIN)/pytest tests/faults tests/streams/test_commands.py -m "" --numprocesses 2 --seed $(SEED)
 
 bench: .venv/installed-dev
 	$(BIN)/pip install --quiet --constraint deploy/constraints.txt --editable '.[bench]'

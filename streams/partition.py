@@ -54,6 +54,7 @@ from streams.supervised import SupervisedTask
 from streams.sweeper import Sweeper
 
 _IDLE_SECONDS, _CHECK_SECONDS = 1, 2
+_TURN_SECONDS = 0.05  # between two looks at whether another partition's checkpoint is over
 _HOLES_FORGIVEN = 2
 _CHANGES = "flips", "changes of ruling"
 
@@ -89,7 +90,7 @@ class Partition:
         await self._state.begin(position)
         if position.progress.rework:
             return await self._rework(task)
-        if self._checkpointer.has_work():
+        if (is_due := self._checkpointer.has_work()) and not self._pipeline.checkpoint_turns.locked():
             async with task.turn(self._pipeline.checkpoint_turns):
                 position = await self._checkpointer.work()
             self._log.sealed = self._checkpointer.position
@@ -98,8 +99,8 @@ class Partition:
             self._sweeper.written(await self._write(commands))
 
         more_to_do = await self._state.indexes.catch_up(position)
-        reached = None
-        if await self._log.wait(position, 0 if more_to_do else min(_IDLE_SECONDS, self._sweeper.seconds_to_expiry())):
+        reached, seconds = None, min(_TURN_SECONDS if is_due else _IDLE_SECONDS, self._sweeper.seconds_to_expiry())
+        if await self._log.wait(position, 0 if more_to_do else seconds):
             with self._pipeline.linger.batch():
                 reached = await self._fold_and_publish(position, task)
         metrics.LAG.labels(*self._partition).set(await self._log.lag(reached or position))

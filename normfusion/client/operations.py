@@ -126,8 +126,7 @@ class Operations(Questions):
     async def _operate(self, plan: Callable[[Stamp], Awaitable[tuple["Operation | None", T]]], dry_run: bool) -> T:
         """Plan an operation and submit it. If another operator's has taken its generation, plan it again."""
         source = await self.source()
-        if not dry_run:
-            await self._settle()
+        await self._settle()
         while True:
             stamp = (await source.progress())[0].generation + 1, uuid4().hex, fields.now_ms()
             operation, result = await plan(stamp)
@@ -148,7 +147,7 @@ class Operations(Questions):
         from normfusion.fold.operations import cutoff_under
         from normfusion.fold.progress import NO_CUTOFF
 
-        await (source := await self.source()).whole_at()
+        source = await self.source()
         new = (old := await source.rules()).model_copy(update=wanted)
         cutoff, verdicts, rulings = cutoff_under(new, old, fields.now_ms(), NO_CUTOFF), 0, 0
         for population in await source.populations():

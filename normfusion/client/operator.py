@@ -1,6 +1,7 @@
 """This module writes an operator's commands to the log, and waits for the workers to carry them out."""
 
 from aiokafka import TopicPartition
+from aiokafka.errors import TopicAuthorizationFailedError
 
 from normfusion.backends.kafka.admin import Admin
 from normfusion.backends.kafka.producer import Producer
@@ -77,7 +78,12 @@ def _is_busy(positions: list[Position]) -> bool:
 async def _write(settings: Settings, partitions: list[int], command: Command, key: bytes | None = None) -> list[int]:
     """Return the offset after the command in each of these partitions."""
     log = Topics(settings).log.name
-    async with Producer(settings) as producer:
-        for number in partitions:
-            await producer.send(TopicPartition(log, number), [(None, key, block_of(command), [])])
-        return [each.stop for each in await producer.acknowledged()]
+    try:
+        async with Producer(settings) as producer:
+            for number in partitions:
+                await producer.send(TopicPartition(log, number), [(None, key, block_of(command), [])])
+            return [each.stop for each in await producer.acknowledged()]
+    except Unavailable as error:
+        if TopicAuthorizationFailedError.__name__ in str(error):
+            raise Unavailable("Kafka", f"this needs an operator's rights: allow Write on {log}") from None
+        raise

@@ -25,7 +25,7 @@ from normfusion.names.keys import with_prefix
 
 CONFIGURE = b"configure"
 
-_ROWS_AT_ONCE, _BYTES_AT_ONCE = 60_000, 20 << 20
+_ROWS_AT_ONCE, _BYTES_AT_ONCE = 30_000, 10 << 20
 _ALL_TIME = 2**63 - 1
 
 

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from decimal import Decimal
 
-from tests.faults.load import BAD
+from tests.faults.load import BAD, MOVERS
 from tests.support.oracle import RULED, SETS, Oracle, assert_same_documents
 from tests.support.pipeline import eventually
 
@@ -21,7 +21,9 @@ def check(pipeline, acknowledged, history=()):
     assert {each["source"] for each in pipeline.rejections()} == bad, "the wrong events were rejected"
 
     events = [json.loads(value) | {"place": place} for place, value in records.items() if value != BAD]
-    oracle = Oracle(pipeline.settings["policy"], number=Decimal)
+    oracle = Oracle(**pipeline.rules, number=Decimal)
+    oracle.aliases = {f"{MOVERS}|name {n}|": f"{MOVERS}|name {pipeline.renames}|" for n in range(pipeline.renames)}
+    oracle.dropped = pipeline.dropped
     expected = oracle.hear_all(each | {"id": each["id"] or each["place"]} for each in events).documents()
     found = documents = pipeline.documents()
     assert_same_documents(found, expected, versions=False)

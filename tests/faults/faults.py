@@ -29,16 +29,17 @@ def crash_at(step):
 
 def freeze_at(step):
     def fault(rig):
-        _thaw_when_replaced(rig, rig.strike("STOP", step))
+        thaw_when_replaced(rig, rig.strike("STOP", step))
 
     fault.__name__ = f"freeze_at_{step}"
     return fault
 
 
-def _thaw_when_replaced(rig, worker):
+def thaw_when_replaced(rig, worker, meanwhile=lambda: None):
     eventually(lambda: psutil.Process(worker.pid).status() == psutil.STATUS_STOPPED)
     eventually(lambda: rig.shared_out(without=worker), 40)
     rig.recover()
+    meanwhile()
     assignments = worker.output().count("assigned:")
     os.kill(worker.pid, signal.SIGCONT)
     eventually(lambda: worker.output().count("assigned:") > assignments, 60)
@@ -47,7 +48,7 @@ def _thaw_when_replaced(rig, worker):
 def freeze(rig):
     eventually(rig.shared_out)
     os.kill((worker := rig.rng.choice(rig.running())).pid, signal.SIGSTOP)
-    _thaw_when_replaced(rig, worker)
+    thaw_when_replaced(rig, worker)
 
 
 def kill(rig):

@@ -10,6 +10,8 @@ from confluent_kafka import Producer
 from tests.support.events import T0, encoded, random_events, said
 
 BAD = b'{"id": "bad", "speaker": '
+MOVERS = "movers"
+"""This population has one behavior, which operators keep renaming. Events go on using its first name."""
 _PER_TICK, _TICK, _MOST = 20, 0.05, 400_000
 
 
@@ -63,6 +65,8 @@ class Load(threading.Thread):
                     )
                 elif chance < 0.06:
                     yield BAD
+                elif chance > 0.95 and event.get("behavior") == "act 0":
+                    yield encoded(event | {"population": MOVERS, "behavior": "name 0", "context": [str(turn % 16)]})
                 elif chance < 0.08 and "speaker" in event:
                     yield encoded(event | {"id": None, "speaker": f"nameless {rng.random()}"})
             for speaker, behavior in product(range(12), "ab"):

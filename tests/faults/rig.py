@@ -3,10 +3,15 @@
 import os
 import random
 import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from uuid import uuid4
 
 import redis
 
+from normfusion import Unavailable
+from normfusion.formats.position import Position
 from tests.faults import checker
 from tests.faults.load import Load
 from tests.support.events import said
@@ -25,9 +30,12 @@ class Rig(Pipeline):
         self.rng, self._record = random.Random(seed), record
         policy = self.rng.choice(["every", "latest"])
         super().__init__(kafka, redis_url, folder, partitions=PARTITIONS, policy=policy)
+        self.rules, self.renames, self.dropped = {"policy": policy}, 0, set()
+        """These are what operators have done, for the checker."""
         self.create_topic("testimony", PARTITIONS, replicas=len(kafka.split(",")))
         self.load = Load(self, seed)
         self.load.start()
+        self._operators, self.operations = ThreadPoolExecutor(), []
         self.guards = []
         """Those to take out of the workers."""
 
@@ -51,14 +59,31 @@ class Rig(Pipeline):
     def launch_tampered(self, *fault):
         return super().launch_tampered(*fault, *self.guards)
 
-    def strike(self, *fault):
-        """Add a tampered worker, and have its fault fire."""
+    def strike(self, *fault, provoke=lambda rig: None):
+        """Add a tampered worker, and have its fault fire. `provoke` gives it the work that it needs for that."""
         worker = self.launch_tampered(*fault)
         worker.wait_until_ready()
         self.recover()
         os.kill(worker.pid, signal.SIGUSR1)
+        time.sleep(0.1)
+        provoke(self)
         eventually(lambda: "FIRED" in worker.output(), what=worker.output)
         return worker
+
+    def operate(self, command, *arguments, **options):
+        """Run an operator's command in the background, and again for as long as a fault interrupts it."""
+
+        def until_done():
+            for _ in range(20):
+                with suppress(Unavailable), self.blocking_client() as client:
+                    return getattr(client, command)(*arguments, **options)
+            raise AssertionError(f"{command} never finished")
+
+        self.operations.append(self._operators.submit(until_done))
+        return self.operations[-1]
+
+    def generation(self):
+        return Position.read(self.redis.get(f"{self.prefix}:private:0:position")).progress.generation
 
     def shared_out(self, without=None):
         """Whether the workers that are running have all the partitions between them."""
@@ -89,6 +114,8 @@ class Rig(Pipeline):
             self.start_worker()
         while len(self.running()) > 3:
             assert self.rng.choice(self.running()).stop() == 0
+        while self.operations:
+            self.operations.pop().result(200)
         self.recover()
         self._record("fault", fault.__name__)
 

@@ -11,7 +11,9 @@ from contextlib import asynccontextmanager
 from uuid import uuid4
 
 from aiokafka.protocol.transaction import AddPartitionsToTxnRequest, AddPartitionsToTxnResponse_v0
+from msgspec.structs import replace
 
+from normfusion.backends.kafka.checkpoints import Checkpoints
 from normfusion.backends.kafka.producer import Producer
 from normfusion.backends.redis.state import RedisState
 from normfusion.backends.redis.transaction import Transaction
@@ -21,6 +23,9 @@ from streams.seams import Seams
 
 STEPS = ["routed", "1-drained", "2-read", "3-stepped", "4-summed", "5-watching", "5-committed"]
 STEPS += ["6-in-transaction", "6-published"]
+CHECKPOINT_STEPS = ["part-read", "parts-written", "parts-checked", "seal-in-transaction", "sealed", "purged"]
+RESTORE_STEPS = ["restore-begun", "restore-wiped", "part-loaded", "parts-loaded", "refolding"]
+OPERATION_STEPS = ["operation-copied", "rows-forwarded", "rows-moved-in", "frames-moved-out"]
 
 words = sys.argv[1:]
 armed = [True] * ("at_once" in words)
@@ -29,7 +34,8 @@ armed = [True] * ("at_once" in words)
 def fire(how):
     armed.clear()
     print("FIRED", *words, file=sys.stderr, flush=True)
-    signal.raise_signal(how)
+    if how:
+        signal.raise_signal(how)
 
 
 def reach(step):
@@ -73,10 +79,62 @@ class TamperedState(RedisState):
             reach("4-summed")
         if "no_position_check" in words:  # whatever has happened meanwhile, the check will pass
             await self.store.redis.set(self.key, self.at.stored())
+        for step in self.steps_before(to, changes):
+            reach(step)
         return await super().commit(to, changes, *more)
+
+    def steps_before(self, to, changes):
+        at, work = self.at, self.at.progress.rework
+        reached = {
+            "purged": to.purging.checkpoint > at.purging.checkpoint,
+            "restore-begun": at.restoring,
+            "restore-wiped": at.restoring and changes.catalog,
+            "parts-loaded": at.restoring and not to.restoring,
+            "refolding": work and work.stages[0] == "refold" and changes.seen,
+            "judging": work and work.stages[0] == "judge" and changes.frames,
+            "sweeping": at.progress.needs_sweep and changes.erased,
+            "operation-copied": changes.catalog and not at.restoring,
+            "rows-forwarded": work and changes.forwarded,
+            "rows-moved-in": not work and changes.frames and not changes.frames.is_judged,
+            "frames-moved-out": work and work.prefix and work.after,
+        }
+        return [step for step, is_reached in reached.items() if is_reached]
+
+
+class TamperedCheckpoints(Checkpoints):
+    is_writing = False
+
+    async def write_parts(self, producer, parts, *more):
+        async def watched():
+            async for part in parts:
+                yield part
+                reach("part-read")
+
+        self.is_writing = True
+        seal = await super().write_parts(producer, watched(), *more)
+        reach("parts-written")
+        if armed and "lost_part" in words:
+            fire(0)
+            return replace(seal, count=seal.count + 1)
+        return seal
+
+    async def parts(self, seal):
+        async for part in super().parts(seal):
+            yield part
+            if part.table == "states" and not self.is_writing:
+                reach("part-loaded")
+
+    async def write_seal(self, producer, seal):
+        reach("parts-checked")
+        producer.is_sealing = True
+        await super().write_seal(producer, seal)
+        self.is_writing = producer.is_sealing = False
+        reach("sealed")
 
 
 class TamperedProducer(Producer):
+    is_sealing = False
+
     def __init__(self, settings, *, transactional_id=None):
         if transactional_id and "no_fence" in words:
             transactional_id = uuid4().hex
@@ -112,10 +170,12 @@ class TamperedProducer(Producer):
         async with super().transaction():
             yield
             await self.acknowledged()
-            reach("6-in-transaction")
+            reach("seal-in-transaction" if self.is_sealing else "6-in-transaction")
         reach("6-published")
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGUSR1, lambda *_: armed.append(True))
-    main(Seams(TamperedProducer, TamperedState, Seams.checkpoints, 3 if "stuck_loop" in words else Seams.stuck_seconds))
+    main(
+        Seams(TamperedProducer, TamperedState, TamperedCheckpoints, 3 if "stuck_loop" in words else Seams.stuck_seconds)
+    )

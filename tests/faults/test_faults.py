@@ -2,9 +2,11 @@
 
 import pytest
 
-from tests.faults import faults
+from tests.faults import faults, forgetting
 
 long = pytest.mark.long
+
+PARTS = 6
 
 
 def survive_in_any_order(rig, chosen):
@@ -23,6 +25,11 @@ def test_a_seeded_selection(rig):
     survive_in_any_order(rig, faults.QUICK + slow)
 
 
+def test_a_seeded_selection_of_those_in_forgetting(rig):
+    slow = [forgetting.erasure_in_transit, rig.rng.choice(forgetting.CRASHES), rig.rng.choice(forgetting.FREEZES)]
+    survive_in_any_order(rig, forgetting.QUICK + slow)
+
+
 def test_a_hanging_transaction_is_closed(rig):
     rig.begin(workers=1).survive(faults.transaction_marker_lost)
     rig.check()
@@ -30,9 +37,10 @@ def test_a_hanging_transaction_is_closed(rig):
 
 @long
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("part", range(PARTS))
 def test_every_fault(rig, part):
-    survive_in_any_order(rig, 5 * faults.QUICK + faults.SLOW[part % 2 :: 2] + faults.RARE[part : part + 1])
+    slow = (faults.SLOW + forgetting.SLOW + faults.RARE)[part::PARTS]
+    survive_in_any_order(rig, 3 * (faults.QUICK + forgetting.QUICK) + slow)
 
 
 @long

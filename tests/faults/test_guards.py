@@ -17,7 +17,7 @@ def check(rig):
 
 
 def test_without_the_repeat_check(rig):
-    rig.guards, rig.settings["policy"] = ["no_repeat_check"], "every"
+    rig.guards, rig.settings["policy"], rig.rules["policy"] = ["no_repeat_check"], "every", "every"
     rig.launch_tampered().wait_until_ready()
     rig.produce([said(time=T0)])
     check(rig)

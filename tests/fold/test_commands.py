@@ -2,6 +2,7 @@
 
 import random
 from itertools import chain
+from operator import attrgetter
 
 import pytest
 
@@ -24,8 +25,10 @@ def test_every_flip_and_ruling_is_the_oracles(seed):
         for _ in range(14):
             script.step()
         assert_same_documents(script.documents(), script.oracle.documents())
-        script.oracle.check_flips(published(client, client.subscribe))
-        script.oracle.check_rulings(published(client, client.rulings))
+        for expected in script.oracle.flips, script.oracle.rulings:  # a command may take its frames in any order
+            expected.sort(key=lambda each: each[0][0])
+        script.oracle.check_flips(sorted(published(client, client.subscribe), key=attrgetter("frame")))
+        script.oracle.check_rulings(sorted(published(client, client.rulings), key=attrgetter("frame")))
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -1,13 +1,11 @@
 import random
-from itertools import chain
 
 import pytest
-import redis
-from cramjam import zstd
 
 from tests.cli.test_fold import jsonl
 from tests.support.events import T0, random_events, retraction, said
 from tests.support.pipeline import Pipeline, eventually, json_lines
+from tests.support.stored import in_redis
 
 
 def frames(done):
@@ -40,31 +38,15 @@ def test_export_gives_the_state_again_and_changes_settings(idle, servers, tmp_pa
         moved.close()
 
 
-def stored_bytes(pipeline):
-    """Every key and value; each also with its zstd frames expanded, and with `latest`'s shift of ids undone."""
-    store, found = redis.Redis.from_url(pipeline.settings["redis"]), []
-    readers = {
-        b"hash": lambda key: [*chain(*store.hgetall(key).items())],
-        b"set": store.smembers,
-        b"string": lambda key: [store.get(key)],
-        b"zset": lambda key: store.zrange(key, 0, -1),
-    }
-    for key in store.keys(pipeline.prefix + ":*"):
-        found += [key, *readers[store.type(key)](key)]
-    for value in found:  # it grows, as one frame may hold another
-        found += [bytes(zstd.decompress(value[at:])) for at in [value.find(b"\x28\xb5\x2f\xfd")] if at >= 0]
-    return b"\n".join(found + [value.translate(bytes([255, *range(255)])) for value in found])
-
-
 def test_the_search_sees_ids_that_only_latest_stores_and_chunks_that_are_compressed(pipeline):
     pipeline.produce([said(f"spindle {n}", speaker="Rumpelstiltskin") for n in range(100)], partition=0)
     pipeline.settle()
     pipeline.workers[0].stop()
-    assert stored_bytes(pipeline).count(b"Rumpelstiltskin") >= 100
+    assert in_redis(pipeline).count(b"Rumpelstiltskin") >= 100
     pipeline.redis.delete(
         *(f"{pipeline.prefix}:private:{n}:{name}" for n in (0, 1) for name in ("ledger", "states", "last"))
     )
-    assert stored_bytes(pipeline).count(b"spindle") == 100
+    assert in_redis(pipeline).count(b"spindle") == 100
 
 
 @pytest.mark.parametrize("policy", ["every", "latest"])
@@ -75,20 +57,20 @@ def test_erasure_leaves_nothing_readable_even_after_a_rebuild(idle, policy):
     idle.produce([retraction("spindle 0", behavior="0"), said(behavior="1")], partition=0)
     idle.settle()
     words = b"Rumpel", b"stiltskin", b"spindle"
-    assert all(word in stored_bytes(idle) for word in words)
+    assert all(word in in_redis(idle) for word in words)
 
     assert idle.run("erase", "Rumpel").returncode == 0
     idle.produce([said("spindle late", behavior="9", time=T0, **hers)], partition=1)
     idle.settle()
     documents, flips = idle.documents(), idle.flips()
-    assert {key[7]: each["count"] for key, each in documents.items()} == {"0": 0, "1": 1, "2": 0, "3": 0, "4": 0}
+    assert {key[7]: each["count"] for key, each in documents.items()} == {"1": 1}
     truths = {(flip["frame"], flip["status"]): flip["truth"] for flip in flips}
     assert [norm for norm, truth in truths.items() if truth] == [("flarps|1|", "omissible")]
-    assert not any(word in stored_bytes(idle) for word in words)
+    assert not any(word in in_redis(idle) for word in words)
 
     idle.redis.delete(*idle.redis.keys(idle.prefix + ":*"))
     eventually(lambda: idle.documents() == documents)
-    assert not any(word in stored_bytes(idle) for word in words) and idle.flips() == flips
+    assert not any(word in in_redis(idle) for word in words) and idle.flips() == flips
 
     idle.produce([said("back again", behavior="9", **hers)])
     idle.settle()
@@ -109,4 +91,4 @@ def test_erasure_reaches_closed_and_open_chunks_and_keeps_the_rest_in_order(idle
         (each for each in json_lines(idle.run("export").stdout) if "id" in each), key=lambda each: each["behavior"]
     )
     assert [each["id"] for each in kept] == [f"e{n}" for first in (0, 3) for n in range(first, 260, 6)]
-    assert b"Rumpel" not in stored_bytes(idle) and b"spindle" not in stored_bytes(idle)
+    assert b"Rumpel" not in in_redis(idle) and b"spindle" not in in_redis(idle)

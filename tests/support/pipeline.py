@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import redis
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from normfusion import BlockingClient, Client
 from normfusion.launch import WORKER
@@ -170,6 +170,13 @@ class Pipeline:
             return [(max(0, each.offset), consumer.get_watermark_offsets(each, 20)[1]) for each in committed]
         finally:
             consumer.close()
+
+    def beginnings(self, name):
+        asked = {
+            TopicPartition(self.topic(name), number): OffsetSpec.earliest() for number in range(self.partitions(name))
+        }
+        found = {each.partition: answer.result().offset for each, answer in self.admin.list_offsets(asked).items()}
+        return [found[number] for number in sorted(found)]
 
     def lag(self):
         return sum(end - done for name in ("testimony", "testimony-by-frame") for done, end in self.offsets(name))

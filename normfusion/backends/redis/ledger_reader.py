@@ -17,7 +17,7 @@ Fetch = Callable[[list[bytes], list[str]], Awaitable[list[bytes]]]
 """It is given the names of closed chunks and their frames' keys, and returns the chunks."""
 
 FRAMES_AT_ONCE = 2000
-_PAGE_BYTES, _MOST_CHUNKS = 1 << 20, 512
+_PAGE_BYTES, _MOST_CHUNKS = 1 << 20, 256
 
 
 async def pages(frames: Sequence[str], states: Sequence[bytes | None], fetch: Fetch) -> Pages:

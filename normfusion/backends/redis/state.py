@@ -36,6 +36,8 @@ class RedisState:
     """This class is a `State` for the fold. Call `begin`, and then let the fold's reads alternate with commits."""
 
     commit_with = Transaction
+
+    # These decide which changes are published in which order, so every replay of a log must have the same.
     frames_at_once = 2000
     rows_at_once = 10_000
     retracted_at_once = 50_000
