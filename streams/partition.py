@@ -163,7 +163,10 @@ class Partition:
         if any(unpublished := self._publisher.unpublished(position.sequence_numbers)):
             outbox = await self._state.outbox(position)
             for changelog, changes in enumerate(outbox):
-                if (missing := unpublished[changelog] - len(changes)) > 0:
+                missing = unpublished[changelog] - len(changes)
+                if missing > 0 and not await self._publisher.publish_aborted(
+                    self._pipeline.settings, changelog, missing
+                ):
                     self._hole(changelog, missing)
                     return None
             await self._publisher.publish(outbox, position.sequence_numbers)

@@ -16,6 +16,7 @@ from normfusion.backends.kafka.consumer import Consumer
 from normfusion.backends.kafka.producer import Producer
 from normfusion.fold.outbox import ChangeColumns, Outbox
 from normfusion.internals.kafka_clients import Outgoing
+from normfusion.internals.record_batches import Record
 from normfusion.settings import Settings
 from streams.ops import metrics
 from streams.ops.logs import log
@@ -44,6 +45,26 @@ class Publisher:
         """Count the changes up to these sequence numbers that are not yet committed."""
         return [max(0, last - published) for last, published in zip(last_numbers, self.published, strict=True)]
 
+    async def publish_aborted(self, settings: Settings, changelog: int, count: int) -> bool:
+        """Publish a changelog's next records again from their aborted copies. Return False if it has no such copies.
+
+        A committed transaction whose marker a broker has lost is aborted with the next one, if that is cut short.
+        """
+        partition, published, found = self.partitions[changelog], self.published[changelog], dict[int, Record]()
+        wanted = range(published + 1, published + count + 1)
+        async with Consumer(settings, isolation_level="read_uncommitted", fetch_max_wait_ms=10) as consumer:
+            async for records in consumer.backwards(partition, *await _extent(settings, partition)):
+                found |= {number: each for each in records if (number := _number(each)) in wanted}
+                if any(_number(each) <= published for each in records):
+                    break
+        if len(found) < count:
+            return False
+        async with self._producer.transaction():
+            copies = ((None, found[n].key, found[n].value, [(SEQUENCE_NUMBER, b"%d" % n)]) for n in wanted)
+            await self._producer.send(partition, copies)
+        self.published[changelog] += count
+        return True
+
     async def publish(self, outbox: Outbox, last_numbers: Sequence[int]) -> None:
         """Send what is unpublished of an outbox that ends at these numbers, in one transaction."""
         if not any(counts := self.unpublished(last_numbers)):
@@ -69,19 +90,22 @@ def _records(changes: ChangeColumns[Any], count: int, number: int) -> Iterator[I
 
 async def last_published(settings: Settings, producer: Producer, partition: TopicPartition) -> int:
     """Return the last committed sequence number, which compaction always keeps. `producer` has fenced all others."""
-    async with Consumer(settings, isolation_level="read_uncommitted") as consumer:
-        first, end = (await consumer.beginnings([partition]))[partition], (await consumer.ends([partition]))[partition]
+    first, end = await _extent(settings, partition)
     async with Consumer(settings, fetch_max_wait_ms=10) as consumer:
         if (await consumer.ends([partition]))[partition] < end:
             # The fence has ended the last transaction, yet it is open here: a broker that crashed has lost its marker.
             # It holds the next changes in order, so committing it is right whichever way it had ended.
             await producer.write_commit_marker(partition)
-        window = 16
-        while end > first:
-            start, sequence_number = max(first, end - window), None
-            async for _, record in consumer.between({partition: start}, {partition: end}):
-                sequence_number = dict(record.headers).get(SEQUENCE_NUMBER, sequence_number)
-            if sequence_number:
-                return int(sequence_number)
-            end, window = start, 2 * window
+        async for records in consumer.backwards(partition, first, end):
+            if numbers := [number for number in map(_number, records) if number]:
+                return numbers[-1]
     return 0
+
+
+async def _extent(settings: Settings, partition: TopicPartition) -> tuple[int, int]:
+    async with Consumer(settings, isolation_level="read_uncommitted") as consumer:
+        return (await consumer.beginnings([partition]))[partition], (await consumer.ends([partition]))[partition]
+
+
+def _number(record: Record) -> int:
+    return int(dict(record.headers).get(SEQUENCE_NUMBER) or 0)

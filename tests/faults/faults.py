@@ -205,6 +205,11 @@ def transaction_marker_lost(rig):
     verify_transactions("true")
 
 
+def committed_transaction_aborted(rig):
+    """What becomes of one whose marker is lost, if the takeover that would commit it is cut short in turn."""
+    rig.strike("commit_aborted")
+
+
 def aborted_input(rig):
     producer = Producer(rig.kafka | {"transactional.id": rig.topic("aborter")})
     producer.init_transactions(60)
@@ -226,5 +231,5 @@ QUICK = [
     *[add_worker, remove_worker, aborted_input, commit_reply_lost],
     *[redis_restarted, redis_rewound, redis_rewound_while_idle, redis_out_of_memory],
 ]
-SLOW = [kill, kafka_killed, transaction_marker_lost, *CRASHES, *FREEZES]
+SLOW = [kill, kafka_killed, transaction_marker_lost, committed_transaction_aborted, *CRASHES, *FREEZES]
 RARE = [more_workers_than_partitions, kafka_down_for_a_minute, terminated_while_servers_are_down]

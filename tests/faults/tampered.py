@@ -133,7 +133,7 @@ class TamperedCheckpoints(Checkpoints):
 
 
 class TamperedProducer(Producer):
-    is_sealing = False
+    is_sealing = was_aborted = False
 
     def __init__(self, settings, *, transactional_id=None):
         if transactional_id and "no_fence" in words:
@@ -167,6 +167,15 @@ class TamperedProducer(Producer):
     @asynccontextmanager
     async def transaction(self):
         reach("5-committed")
+        if self.was_aborted:
+            fire(signal.SIGKILL)
+        if armed and "commit_aborted" in words:
+            await self.client.begin_transaction()
+            yield
+            await self.acknowledged()
+            await self.client.abort_transaction()
+            self.was_aborted = True
+            return
         async with super().transaction():
             yield
             await self.acknowledged()

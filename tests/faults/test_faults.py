@@ -30,8 +30,9 @@ def test_a_seeded_selection_of_those_in_forgetting(rig):
     survive_in_any_order(rig, forgetting.QUICK + slow)
 
 
-def test_a_hanging_transaction_is_closed(rig):
+def test_a_hanging_transaction_is_closed_and_if_it_is_aborted_is_published_again(rig):
     rig.begin(workers=1).survive(faults.transaction_marker_lost)
+    rig.survive(faults.committed_transaction_aborted)
     rig.check()
 
 

@@ -38,13 +38,10 @@ class Checkpoints:
 
     async def _last_seal(self, consumer: Consumer) -> Seal | None:
         first = (await consumer.beginnings([self.partition]))[self.partition]
-        end, window = (await consumer.ends([self.partition]))[self.partition], 2
-        while end > first:
-            start = max(first, end - window)
-            records = consumer.between({self.partition: start}, {self.partition: end})
-            if seals := [record.value async for _, record in records if record.key == SEAL]:
+        end = (await consumer.ends([self.partition]))[self.partition]
+        async for records in consumer.backwards(self.partition, first, end, longest=16):  # a part may be large
+            if seals := [record.value for record in records if record.key == SEAL]:
                 return self._read_seal(seals[-1] or b"")
-            end, window = start, 2 * window
         return None
 
     def _read_seal(self, record: bytes) -> Seal:

@@ -126,3 +126,13 @@ class Consumer(Connected):
                     for record in batch.records():
                         if record.offset < ends[partition]:
                             yield partition, record
+
+    async def backwards(
+        self, partition: TopicPartition, first: int, end: int, longest: int = 4096
+    ) -> AsyncIterator[list[Record]]:
+        """Yield the records between these offsets in growing stretches, the last stretch first. Each is in order."""
+        length = 4
+        while end > first:
+            start = max(first, end - length)
+            yield [record async for _, record in self.between({partition: start}, {partition: end})]
+            end, length = start, min(2 * length, longest)
