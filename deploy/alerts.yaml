@@ -19,6 +19,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} is waiting for {{ $labels.server }}."
+      - alert: NormfusionCannotPurge
+        expr: normfusion_purge_refused > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Kafka still holds what was erased. `normfusion status` says why.
       - alert: NormfusionFallingBehind
         expr: histogram_quantile(0.5, sum by (le) (rate(normfusion_delay_seconds_bucket[5m]))) > 10
         for: 15m

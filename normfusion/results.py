@@ -20,7 +20,7 @@ class Frame(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     behavior: str = ""
     context: list[str] = msgspec.field(default_factory=lambda: [])  # noqa: PIE807 - so that an empty one is written
     count: int
-    """This many testimonies count. 0 means no evidence."""
+    """This many testimonies count."""
     version: int
     """This is the version of the frame's latest flip."""
     believed: list[Status]

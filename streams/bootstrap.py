@@ -19,6 +19,7 @@ from normfusion.fold.commands import Configure, Operation
 from normfusion.formats.blocks import OPERATION, read_block
 from normfusion.formats.manifest import KEY, Manifest
 from normfusion.settings import DEFAULT_PARTITIONS, Settings
+from streams.ops import logs
 
 
 async def bootstrap(settings: Settings) -> Manifest:
@@ -47,6 +48,8 @@ async def bootstrap(settings: Settings) -> Manifest:
         refuse_repartitioning(manifest, topics, log)
         if manifest.differing(settings):
             await _check_against_history(settings, manifest, consumer)
+        if in_redis and (outdated := in_redis.differing(settings)):
+            logs.log.warning("going by the stored %s, which `normfusion configure` has changed", ", ".join(outdated))
 
         for topic in topics.following_log:
             if len(following[topic.name]) < len(log):

@@ -27,6 +27,7 @@ from normfusion.fold.state import Changes
 from normfusion.formats.checkpoints import Part, Seal
 from normfusion.formats.position import Position, Purging
 from normfusion.theory.rules import milliseconds
+from streams.ops import metrics
 from streams.ops.logs import log
 from streams.pipeline import Pipeline
 
@@ -121,6 +122,7 @@ class Checkpointer:
             refusal = refusal or await admin.delete_below(self._checkpoints.partition, self.seal.first)
         if refusal and refusal != self._refusal:
             log.warning("partition %d cannot be purged: %s", self._log.partition, refusal)
+        metrics.PURGE_REFUSED.labels(self._log.partition).set(bool(refusal))
         self._refusal, self._retry_at = refusal, time.monotonic() + _RETRY_SECONDS
 
     async def restore(self, log_end: int) -> Position | None:

@@ -86,6 +86,7 @@ class Worker:
         tasks, self._assigned = self._assigned or [], None
         await asyncio.gather(*(task.stop() for task in tasks))
         metrics.LAG.clear()
+        metrics.PURGE_REFUSED.clear()
 
     async def _probe_kafka(self, task: SupervisedTask) -> None:
         """Keep asking whether Kafka is there, since a consumer hears nothing while it is away."""

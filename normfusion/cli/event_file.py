@@ -10,13 +10,16 @@ from typing import Any
 import click
 
 from normfusion.backends.memory.state import MemoryState
-from normfusion.cli.output import note
+from normfusion.cli.output import note, plural
+from normfusion.events.fields import now_ms
 from normfusion.files.lines import Lines
 from normfusion.files.mapping import Mapping
 from normfusion.files.opening import DataFile
 from normfusion.files.read_ahead import read_ahead
 from normfusion.fold.outbox import Outbox
 from normfusion.ingest.intake import Admitted, Intake
+from normfusion.theory.evidence import is_testimony
+from normfusion.theory.rules import Rules
 
 Piece = tuple[Lines, Admitted]
 """A piece is some lines, and what was admitted of some of them."""
@@ -42,12 +45,15 @@ class EventFile:
         self.repeatable = stream.seekable()
         """A file is the same each time that it is read. A pipe's lines are new."""
         self.accepted = self.rejected = 0
+        self.rules = Rules()
+        """If these have a horizon, the summary says how many testimonies were too old to count."""
+        self._too_old = 0
 
     def admit(self, intake: Intake) -> Iterator[Piece]:
         return self._counted(self._pieces(intake))
 
     def fold_into(self, memory: MemoryState, intake: Intake) -> Iterator[Outbox]:
-        pieces = self._pieces(intake)
+        pieces, self.rules = self._pieces(intake), memory.rules
         if self._in_parallel and not self._is_table:
             pieces = read_ahead((replace(lines, records=[]), admitted) for lines, admitted in pieces)
         for lines, admitted in self._counted(pieces):
@@ -68,6 +74,9 @@ class EventFile:
         with click.progressbar(length=self._size, label="Reading", file=sys.stderr, hidden=hidden) as progress:
             for lines, admitted in pieces:
                 self.accepted += len(admitted.first_rows())
+                if horizon := self.rules.horizon_ms:
+                    dated = is_testimony(admitted.rows.claim) & ~admitted.rows.source["undated"]
+                    self._too_old += int((dated & (admitted.rows.time <= now_ms() - horizon)).sum())
                 self._report([*lines.faults, *((lines.numbers[at], error) for at, error in admitted.errors.items())])
                 yield lines, admitted
                 if not hidden:
@@ -85,6 +94,9 @@ class EventFile:
 
     def finish(self, summary: str) -> None:
         """Print the summary, and exit with 1 if anything was rejected."""
+        if self._too_old:
+            too_old = plural(self._too_old, "testimony is", "testimonies are")
+            note(f"{too_old} past the horizon of {self.rules.horizon}, and so will not count.")
         note(summary + (f"; {self.rejected:,} rejected." if self.rejected else "."))
         if self.rejected:
             sys.exit(1)

@@ -29,6 +29,7 @@ async def send_file(events: EventFile, settings: Settings, *, wait: bool, skip_b
     async with Client(settings) as client:
         if wait:
             await client.check_ready_to_wait()
+            events.rules = await (await client.source()).store.manifest() or events.rules
         await client.producer.connect()  # a missing server should not have to wait for a long file
         with TemporaryFile() as spool:
             if not skip_bad:

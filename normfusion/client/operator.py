@@ -34,8 +34,9 @@ async def purge(source: RedisSource) -> None:
     async with waiter(source.store, "the log is not yet purged, since") as waiting:
         await _require_pipeline(source, waiting)
         await _complete(waiting)
-        needed = [each.progress.forgotten for each in await waiting.folded(swept=True)]
-        due = [number for number, each in enumerate(await source.positions()) if each.purging.purged < needed[number]]
+        positions = await waiting.folded(swept=True)
+        needed = [each.progress.forgotten for each in positions]
+        due = [number for number, each in enumerate(positions) if each.purging.purged < needed[number]]
         asked = dict(zip(due, await _write(source.store.settings, due, Purge()), strict=True))
 
         def is_done(number: int, purging: Purging) -> bool:

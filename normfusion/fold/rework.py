@@ -90,10 +90,13 @@ async def _refold(work: Rework, state: State) -> AsyncIterator[Changes]:
             changes.frames.add_unjudged(steps)
             begun.update(keys)
         yield changes
-    spent = await state.spent()
+    spent, last = await state.spent(), _next_stage(work, state)
     for start in range(0, len(spent), _ROWS_AT_ONCE):
-        yield Changes(state.progress, seen=(await spend_unknown(spent[start : start + _ROWS_AT_ONCE], state))[0])
-    yield _next_stage(work, state)
+        seen, still_spent = await spend_unknown(spent[start : start + _ROWS_AT_ONCE], state)
+        last.spent.append(still_spent)  # an upgrade also lists the retracted ids, which the ledgers account for
+        yield Changes(state.progress, seen=seen)
+    last.clears_spent = True
+    yield last
 
 
 async def _forward(frames: list[str], work: Rework, state: State) -> AsyncIterator[Changes]:

@@ -17,3 +17,4 @@ DELAY_SECONDS = Histogram(
 )
 PAUSED = Gauge("normfusion_paused", "1 while a server is away or refuses.", ["server"])
 STOPPED = Gauge("normfusion_stopped", "Parts of this worker that have stopped and need an operator.")
+PURGE_REFUSED = Gauge("normfusion_purge_refused", "1 while Kafka will not delete what was erased.", ["partition"])

@@ -93,6 +93,9 @@ def test_worker_client_and_commands(locked, secure, way):
     assert locked.run("send", "-", "--wait", input=json.dumps(said("e2", speaker="sam"))).returncode == 0
     assert json_lines(locked.run("query", "flarps", "--json").stdout)[0]["count"] == 2
     assert len(json_lines(locked.run("watch", "--from-beginning", "--limit", 1, "--json").stdout)) == 1
+    with locked.blocking_client() as client:  # the same rights are enough for every kind of write
+        client.configure(doubt=0.2)
+        assert client.erase("sam").now == client.drop("flarps").testimonies == 1
     status = locked.run("status")
     assert status.returncode == 0 and "ter2" not in status.stdout + worker.output()
 

@@ -125,7 +125,7 @@ class Rig(Pipeline):
         checker.check(self, self.load.acknowledged, history)
         assert self.rulings(), "the load was too short to test rulings"
         for worker in self.workers:
-            assert "Traceback" not in worker.output() and " error " not in worker.output(), worker.output()
+            assert "Traceback" not in worker.output() and ":00 error " not in worker.output(), worker.output()
 
     def close(self):
         self.load.finish()

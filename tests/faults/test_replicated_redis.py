@@ -16,6 +16,13 @@ def works_through_client_and_commands(rig):
         assert len(client.list("asked")) == 20 and "asked" in client.populations()
         assert all(client.get("asked", str(n)).count == 1 for n in range(20))
     assert len(json_lines(rig.run("query", "asked", "--json").stdout)) == 20
+    with rig.blocking_client() as client:
+        client.rename("asked", "0", "renamed")
+        assert client.get("asked", "renamed").count == 1 and client.drop("asked").frames == 20
+        rig.dropped.add("asked|")
+        rig.redis.flushall()
+        rig.recover()
+        assert "asked" not in client.populations()
     assert rig.run("status").returncode == 0
 
 

@@ -1,4 +1,6 @@
-"""What an earlier version stored still opens, whole. Never rewrite a fixture: a new format gets new ones, by
+"""What an earlier version stored still opens, whole.
+
+Never rewrite a released format's fixture: a new format gets new ones, by
 
 python -m tests.formats.test_stored_format
 """
@@ -13,17 +15,18 @@ import pytest
 import redis
 from confluent_kafka import Producer
 
-from normfusion import Unavailable
+from normfusion import Rejected, Unavailable
 from normfusion.events.fields import now_ms
 from normfusion.formats.manifest import FORMAT
 from normfusion.testing import BlockingMemoryClient
 from tests.faults.checker import check_flips, check_rulings
 from tests.streams.test_worker import as_stored
 from tests.support.events import T0, Folded, random_events, retraction, said
+from tests.support.oracle import assert_same_documents
 from tests.support.pipeline import Pipeline, eventually, json_lines
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-TOPICS = "testimony-by-frame", "norm-changes", "rulings"
+TOPICS = "testimony-by-frame", "normfusion-checkpoints", "norm-changes", "rulings"
 
 
 def fixture(name):
@@ -46,8 +49,11 @@ def snapshot(pipeline):
         "namespace": pipeline.settings["namespace"],
         "redis": [(key, store.type(key), read[store.type(key)](key)) for key in store.keys(pipeline.prefix + ":*")],
         "kafka": {
-            name: [(r.partition(), r.key(), r.value(), r.headers()) for r in pipeline.consume(name)] for name in TOPICS
+            name: [(r.partition(), r.key(), r.value(), r.headers(), r.timestamp()[1]) for r in pipeline.consume(name)]
+            for name in TOPICS
         },
+        "beginnings": {name: pipeline.beginnings(name) for name in TOPICS[:2]},
+        "offsets": {name: [each.offset() for each in pipeline.consume(name)] for name in TOPICS[:2]},
     }
 
 
@@ -60,7 +66,11 @@ def restore(pipeline, stored):
     producer = Producer(pipeline.kafka | {"enable.idempotence": True})
     for name, records in stored["kafka"].items():
         pipeline.create_topic(name, 2)
-        for partition, key, value, headers, *timestamp in records:
+        offsets, ends = stored.get("offsets", {}).get(name), [0, 0]
+        for number, (partition, key, value, headers, *timestamp) in enumerate(records):
+            for _ in range(ends[partition], offsets[number] if offsets else 0):  # deleted records, and markers
+                producer.produce(pipeline.topic(name), b"\1", b"gap", partition)
+            ends[partition] = offsets[number] + 1 if offsets else 0
             producer.produce(
                 pipeline.topic(name),
                 value,
@@ -70,6 +80,9 @@ def restore(pipeline, stored):
                 timestamp=sum(timestamp),
             )
     assert producer.flush(30) == 0
+    for name, beginnings in stored.get("beginnings", {}).items():
+        for partition, first in enumerate(beginnings):
+            pipeline.delete_records(name, partition, first)
 
 
 @pytest.mark.parametrize("name", ["format-1-every", "format-1-latest"])
@@ -166,21 +179,60 @@ def test_times_that_intake_now_refuses_replay_unchanged_and_are_capped_in_an_exp
         assert moved.get("flarps", "wearing shoes").tally == {"optional": 1, "omissible": 2}
 
 
+@pytest.mark.parametrize("policy", ["every", "latest"])
+def test_format_2_opens_restores_and_remembers_what_was_erased_dropped_and_renamed(servers, tmp_path, request, policy):
+    stored = fixture(f"format-2-{policy}")
+    pipeline = Pipeline(*servers, tmp_path, namespace=stored["namespace"], partitions=None)
+    request.addfinalizer(pipeline.close)
+    restore(pipeline, stored)
+    documents, flips = pipeline.documents(), pipeline.flips()
+    with BlockingMemoryClient(policy=policy) as expected, pipeline.blocking_client() as client:
+        operate_on(expected, stored["events"])
+        assert_same_documents(documents, all_frames(expected), versions=False)
+        pipeline.start_worker()
+        pipeline.rebuild()
+        assert pipeline.flips() == flips
+
+        later = stored["events"] + random_events(random.Random(2), 50, prefix="later")
+        for each in expected, client:
+            with pytest.raises(Rejected, match="was dropped"):
+                each.send(later, wait=True)
+        assert_same_documents(documents := pipeline.documents(), all_frames(expected), versions=False)
+    pipeline.settle()
+    check_flips(pipeline.flips(), documents)
+
+
+def all_frames(client):
+    return {each.frame: each.to_dict() for name in client.populations() for each in client.list(name)}
+
+
+def operate_on(client, events):
+    """Leave something of every command in a checkpoint, and more in the log after it."""
+    client.send(events[:150], wait=True)
+    client.configure(threshold=0.8, horizon="36500d")
+    client.rename("a", "act 0", "renamed")
+    client.drop("b", "act 1")
+    client.send([each for each in events[150:] if "b" not in each.get("population", "")], wait=True)
+    client.send([{"type": "erasure", "speaker": f"s{n}", "time": T0} for n in range(20)], wait=True)
+    client.configure(doubt=0.2)
+    client.rename("a", "act 1", "also renamed")
+
+
 if __name__ == "__main__":
     from tempfile import mkdtemp
 
     from normfusion.local.stack import local_stack
 
     made = random_events(random.Random(1), 260, behaviors=2, speakers=12, erasures=2)
-    made += [said("long" * 30, context=[], time=T0, discourse="at home")]
+    made += [said("long" * 30, context=[], time=T0 + 9, discourse="at home")]
     with local_stack(None, {}) as stack:
         for each_policy in "every", "latest":
             fresh = Pipeline(*stack.variables.values(), Path(mkdtemp()), policy=each_policy)
             fresh.start_worker()
-            for part in made[:10], made[10:-1], made[-1:]:
-                fresh.produce(part, partition=0)
-                fresh.settle()
+            with fresh.blocking_client() as operator:
+                operate_on(operator, made)
+            fresh.settle()
+            fresh.workers[0].stop()
             content = msgspec.msgpack.encode(snapshot(fresh) | {"policy": each_policy, "events": made})
             with (FIXTURES / f"format-{FORMAT}-{each_policy}.msgpack.gz").open("xb") as file:
                 file.write(gzip.compress(content))
-            fresh.close()

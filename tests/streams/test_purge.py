@@ -135,6 +135,14 @@ def test_a_worker_restarts_with_any_value_that_a_setting_has_had(idle):
     )
 
 
+def test_a_file_that_is_past_the_horizon_is_pointed_out(idle):
+    idle.start_worker(horizon="90d")
+    lines = json.dumps(said(time="2020-01-01T00:00:00Z")) + "\n" + json.dumps(said("new", speaker="bo"))
+    for command in ("send", "-", "--wait"), ("fold", "-", "--horizon", "90d"):
+        assert "1 testimony is past the horizon of 90d" in idle.run(*command, input=lines).stderr
+    eventually(lambda: idle.counts() == {"flarps|wearing shoes|": 1})
+
+
 def test_new_topics_keep_a_fortnight_and_erase_says_if_one_keeps_more(idle):
     idle.create_topic("testimony", 2, **{"retention.ms": "-1"})
     idle.start_worker()

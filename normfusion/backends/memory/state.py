@@ -4,6 +4,7 @@ import sys
 from bisect import insort
 from collections import Counter, defaultdict, deque
 from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,7 +35,7 @@ T = TypeVar("T")
 Folded = tuple[Outbox, list[Rejection]]
 """This is what changed, and the rejections. A rejection's index is its row's offset."""
 
-_FRAMES_AT_ONCE = 10_000
+_FRAMES_AT_ONCE, _SMALL_PAGE = 10_000, 2000
 
 
 class MemoryState:
@@ -141,7 +142,7 @@ class MemoryState:
 
     async def prune(self, frames: list[str], keep: Keep) -> None:
         wanted, pages = set(frames), []
-        for page in self._pages:
+        for page in _joined(self._pages):
             kept = ~_in_frames(page, wanted)
             kept[~kept] = keep(page.where(~kept) if kept.any() else page)
             pages.append(page if kept.all() else page.where(kept))
@@ -186,6 +187,13 @@ class MemoryState:
             insort(ranked, candidate)
         for candidate in latest.removed:
             discard(self._superseded[candidate[:SPEAKER_KEY_BYTES]], candidate)
+
+
+def _joined(pages: list[Rows]) -> Iterator[Rows]:
+    """Yield the same rows with small pages joined, since a scan costs as much for a page as for a few hundred rows."""
+    for is_small, some in groupby(pages, lambda page: len(page) < _SMALL_PAGE):
+        stretch = list(some)
+        yield from [concatenate(stretch)] if is_small else stretch
 
 
 def _in_frames(page: Rows, frames: set[str]) -> NDArray[np.bool_]:
