@@ -20,33 +20,28 @@ If the log has been purged past that position, the partition is first restored f
 """
 
 import time
-from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
-import msgspec
 from aiokafka import TopicPartition
 from msgspec.structs import replace
 
 from normfusion.backends.kafka.consumer import Consumer
 from normfusion.backends.kafka.producer import Producer
-from normfusion.backends.kafka.rejections import RejectedRecord
 from normfusion.backends.redis.connection import Store
 from normfusion.backends.redis.transaction import PositionConflict
 from normfusion.columns.rows import Rows
-from normfusion.columns.to_events import as_events
 from normfusion.errors import Halted
 from normfusion.events.fields import now_ms
-from normfusion.fold.commands import Command, Entry, Forwarded, Operation, Purge, Upgrade
+from normfusion.fold.commands import Forwarded, Purge, Upgrade
 from normfusion.fold.entries import fold_entry
 from normfusion.fold.outbox import Outbox
 from normfusion.fold.rework import rework
 from normfusion.fold.state import Changes
-from normfusion.formats.blocks import block_of, blocks_by_partition
 from normfusion.formats.position import Position
 from streams.bootstrap import refuse_eviction, refuse_other_pipeline
 from streams.checkpointer import Checkpointer
-from streams.dead_letters import reject
 from streams.log_reader import Blocks, LogReader, Purged
+from streams.log_writer import LogWriter
 from streams.ops import metrics
 from streams.pipeline import Pipeline
 from streams.publisher import Publisher, last_published
@@ -96,7 +91,7 @@ class Partition:
             self._log.sealed = self._checkpointer.position
             return position
         if commands := await self._sweeper.commands():
-            self._sweeper.written(await self._write(commands))
+            self._sweeper.written(await self._writer.write(commands))
 
         more_to_do = await self._state.indexes.catch_up(position)
         reached, seconds = None, min(_TURN_SECONDS if is_due else _IDLE_SECONDS, self._sweeper.seconds_to_expiry())
@@ -132,7 +127,7 @@ class Partition:
             Consumer(settings, fetch_bytes=self._pipeline.share, on_timeout=task.report)
         )
         self._log = LogReader(consumer, self._partition, self._pipeline.share, self._checkpointer.position)
-        self._plain_producer = await stack.enter_async_context(Producer(settings))
+        self._writer = LogWriter(self._pipeline, self._number, await stack.enter_async_context(Producer(settings)))
         self._sweeper, self._may_need_upgrade = Sweeper(self._state), True
 
     async def _check_redis(self) -> None:
@@ -148,15 +143,10 @@ class Partition:
         if not position.commit:
             position = await self._state.commit(Position(rebuilt_at=await self._log.end()), Changes(position.progress))
         if self._may_need_upgrade and not self._state.has_rulings:  # at an entry of the log, so that a rebuild agrees
-            await self._write([Upgrade(now_ms())])
+            await self._writer.write([Upgrade(now_ms())])
         self._may_need_upgrade = False
         async with task.busy:
             return await self._drain(position)
-
-    async def _write(self, commands: Sequence[Command]) -> int:
-        """Write commands to our own partition of the log, and return the offset after them."""
-        await self._plain_producer.send(self._partition, [(None, None, block_of(each), []) for each in commands])
-        return (await self._plain_producer.acknowledged())[-1].stop
 
     async def _drain(self, position: Position) -> Position | None:
         """Do step 1. Return None if changes are missing between the last published one and the outbox."""
@@ -228,31 +218,9 @@ class Partition:
     async def _commit(self, to: Position, changes: Changes) -> Position:
         """Do steps 4 and 5."""
         for rows, errors in changes.rejected:
-            await self._reject(rows, errors)
+            await self._writer.reject(rows, errors)
         for entry in changes.forwarded:
-            ends = await self._forward(entry)
+            ends = await self._writer.forward(entry)
             if not isinstance(entry, Forwarded) or entry.is_move:
                 to = replace(to, moved=to.moved | ends)
         return await self._state.commit(to, changes)
-
-    async def _forward(self, entry: Entry) -> dict[int, int]:
-        """Write an entry to the partitions that it concerns, and return the offset after it in each."""
-        blocks = list(blocks_by_partition(entry, self._pipeline.manifest.partitions))
-        if isinstance(entry, Operation):
-            blocks = blocks[1:] if self._number == 0 else []
-        for number, block in blocks:
-            await self._plain_producer.send(TopicPartition(self._partition.topic, number), [(None, None, block, [])])
-        offsets = await self._plain_producer.acknowledged()
-        return {number: each.stop for (number, _), each in zip(blocks, offsets, strict=True)}
-
-    async def _reject(self, rows: Rows, errors: Sequence[str]) -> None:
-        topics = self._pipeline.topics
-        columns = rows.source["partition"].tolist(), rows.offset.tolist(), as_events(rows), errors
-        rejections = (
-            RejectedRecord(
-                TopicPartition(topics.testimony.name, partition), offset, None, msgspec.json.encode(event), error
-            )
-            for partition, offset, event, error in zip(*columns, strict=True)
-        )
-        await reject(self._plain_producer, topics, self._number, rejections)
-        await self._plain_producer.acknowledged()
