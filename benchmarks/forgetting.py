@@ -151,7 +151,7 @@ if __name__ == "__main__":
     what, *numbers = sys.argv[1:] or ["commands"]
     with stand() as new:
         if what == "horizon":
-            horizon(new, int(numbers[0]) if numbers else 120)
+            horizon(new, int(numbers[0]) if numbers else 60)
         else:
             for millions in map(float, numbers or [0.01, 1, 10]):
                 commands(new, round(millions * 10**6))

@@ -6,8 +6,8 @@ which a batch writes anyway, so a frame that gets little at a time does not need
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
-from operator import add
+from itertools import chain, pairwise, repeat
+from operator import add, attrgetter
 from typing import Any
 
 import msgspec
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from normfusion.columns import texts
 from normfusion.columns.claims import claims_from, claims_to_bytes
-from normfusion.columns.rows import SOURCE, Rows, concatenate, distinct, integers
+from normfusion.columns.rows import SOURCE, Rows, concatenate, distinct, firsts_of, integers
 from normfusion.fold.dedup import Digests
 from normfusion.fold.frames import FrameChanges
 from normfusion.fold.states import CHUNKS, FIRST_CHUNK, STATE_BYTES, pack_states
@@ -34,18 +34,8 @@ class _Chunk(msgspec.Struct, array_like=True, gc=False):
     origins: bytes = b""
     """Each row has its source, its offset and, unless every row's is 0, its sequence. Format 1 has none."""
 
-    def __len__(self) -> int:
-        return len(self.times) // 8
 
-    def columns(self) -> tuple[texts.Flat, ...]:
-        return self.ids, self.speakers, self.discourses, self.claims, self.times, self.origins
-
-    def widths(self) -> tuple[int | None, ...]:
-        """Return the bytes of one item of each column, or None for a column that is a list of long texts."""
-        count = len(self)
-        return tuple([len(column) // count if isinstance(column, bytes) else None for column in self.columns()])
-
-
+_COLUMNS = _Chunk.__struct_fields__[1:]
 _NAME = np.dtype([("frame", "<u8", 2), ("chunk", "<u4")])
 _MOST_OPEN, _WORTH_COMPRESSING = 500, 600
 _ZSTD_MAGIC = bytes.fromhex("28b52ffd")
@@ -117,36 +107,55 @@ def _slices(flat: texts.Flat, bounds: Integers) -> Iterator[texts.Flat]:
 
 def read_chunks(frames: Sequence[str], chunks: Sequence[bytes]) -> tuple[Rows, Integers]:
     """Return the rows, and for each the place of its chunk in `chunks`. `frames` has each chunk's frame key."""
-    parts, places = list[_Chunk](), list[int]()
-    for place, chunk in enumerate(chunks):
-        first = len(parts)
-        while chunk:
-            parts.insert(first, part := _decode(zstd.decompress(chunk) if chunk.startswith(_ZSTD_MAGIC) else chunk))
-            places.append(place)
-            chunk = part.earlier
-    numbers = [number for number, part in enumerate(parts) if part.times]
-    shape, _ = distinct(parts[number].widths() for number in numbers)
-    by_shape = integers(numbers)[np.argsort(shape, kind="stable")]
-    groups = np.split(by_shape, np.cumsum(np.bincount(shape))[:-1]) if numbers else []
-    rows = concatenate([_rows([parts[number] for number in group.tolist()]) for group in groups])
-    part_of_row = np.repeat(by_shape, integers(map(len, parts))[by_shape])
+    parts, places = _parts(chunks)
+    columns = [list(map(attrgetter(name), parts)) for name in _COLUMNS]
+    counts = integers(len(each.times) for each in parts) // 8
+    shapes = _shapes(columns, counts)
+    by_shape = np.argsort(shapes, kind="stable")
+    groups = np.split(by_shape, firsts_of(shapes[by_shape])[1:]) if parts else []
+    rows = concatenate([_rows(columns, group.tolist()) for group in groups])
+    part_of_row = np.repeat(by_shape, counts[by_shape])
     if len(groups) > 1:
         rows, part_of_row = rows.take(order := np.argsort(part_of_row, kind="stable")), part_of_row[order]
-    place_of_row = integers(places)[part_of_row]
     frame, rows.frames = distinct(frames)
-    rows.frame = frame[place_of_row]
-    return rows, place_of_row
+    rows.frame = frame[places[part_of_row]]
+    return rows, places[part_of_row]
 
 
-def _rows(alike: list[_Chunk]) -> Rows:
-    """Read chunks whose columns have the same widths as if they were one."""
-    columns: list[Any] = [
-        b"".join(parts) if isinstance(parts[0], bytes) else list(chain(*parts))
-        for parts in zip(*map(_Chunk.columns, alike), strict=True)
-    ]
-    whole = _Chunk(b"", *columns)
-    time, claims = np.frombuffer(whole.times, "<i8"), claims_from(whole.claims, count := len(whole))
-    ids, speakers, discourses = (texts.unflatten(each, count) for each in whole.columns()[:3])
+def _parts(chunks: Sequence[bytes]) -> tuple[list[_Chunk], Integers]:
+    """Return each batch's part of each chunk, in order, and the place of its chunk."""
+    parts, places = list[_Chunk](), list[int]()
+    for place in reversed(range(len(chunks))):  # since a chunk holds its parts from the last to the first
+        chunk = chunks[place]
+        while chunk:
+            part = _decode(zstd.decompress(chunk) if chunk.startswith(_ZSTD_MAGIC) else chunk)
+            if part.times:
+                parts.append(part)
+                places.append(place)
+            chunk = part.earlier
+    return parts[::-1], integers(places)[::-1]
+
+
+def _shapes(columns: list[list[Any]], counts: Integers) -> Integers:
+    """Return a number for each part, which is the same for parts whose columns have the same widths.
+
+    It has a byte for each column: the bytes of one item, or 255 for a column that is a list of long texts.
+    """
+    shapes = np.zeros(len(counts), np.int64)
+    for column in columns:
+        is_list = np.fromiter(map(isinstance, column, repeat(list)), bool)
+        shapes = shapes << 8 | np.where(is_list, 255, integers(map(len, column)) // counts)
+    return shapes
+
+
+def _rows(columns: list[list[Any]], alike: list[int]) -> Rows:
+    """Read parts whose columns have the same widths as if they were one."""
+    picked = ([*map(column.__getitem__, alike)] for column in columns)
+    joined: list[Any] = [b"".join(each) if isinstance(each[0], bytes) else [*chain(*each)] for each in picked]
+    whole = _Chunk(b"", *joined)
+    time = np.frombuffer(whole.times, "<i8")
+    claims = claims_from(whole.claims, count := len(time))
+    ids, speakers, discourses = (texts.unflatten(each, count) for each in joined[:3])
     source, offset, sequence = origins = np.zeros((3, count), np.int64)
     origins[: len(whole.origins) // len(whole.times)] = np.frombuffer(whole.origins, "<i8").reshape(count, -1).T
     return Rows([""], 0 * time, ids, speakers, discourses, time, sequence, claims, source.view(SOURCE), offset)

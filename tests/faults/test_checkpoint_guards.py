@@ -1,8 +1,10 @@
 """Each guard of checkpoints and commands, put to the one situation that needs it."""
 
 import json
+import os
 import signal
 
+import psutil
 import pytest
 import redis
 from msgspec.structs import replace
@@ -75,6 +77,40 @@ def test_a_seal_counts_once_it_is_in_the_topic_and_a_takeover_finishes_the_purge
     idle.start_worker()
     eventually(lambda: idle.documents() == documents and not idle.consume(LOG))
     assert len(seals(idle)) == 1 and idle.flips() == flips
+
+
+def frozen_in_a_checkpoint(pipeline, step):
+    pipeline.settings["partitions"] = 1
+    (worker := pipeline.launch_tampered("STOP", step, "at_once")).wait_until_ready()
+    fill(pipeline)
+    pipeline.produce([{"type": "erasure", "speaker": "no one"}])
+    pipeline.settle()
+    pipeline.produce([block_of(Purge())], topic=LOG)
+    eventually(lambda: psutil.Process(worker.pid).status() == psutil.STATUS_STOPPED)
+    return worker
+
+
+def test_a_redis_that_is_emptied_while_it_is_read_gives_no_checkpoint_of_nothing(idle):
+    worker, documents = frozen_in_a_checkpoint(idle, "part-read"), idle.documents()
+    empty(idle)
+    os.kill(worker.pid, signal.SIGCONT)
+    eventually(lambda: not idle.consume(LOG) and idle.documents() == documents)
+    idle.rebuild()
+
+
+@pytest.mark.parametrize("step", ["parts-checked", "sealed"])
+def test_a_zombie_neither_seals_nor_deletes_what_its_successor_needs(idle, step):
+    zombie = frozen_in_a_checkpoint(idle, step)
+    successor = idle.start_worker()
+    fill(idle, "b")
+    purge(idle)
+    fill(idle, "c")
+    (seal,), assignments = seals(idle), zombie.output().count("assigned:")
+    assert successor.stop() == 0
+    os.kill(zombie.pid, signal.SIGCONT)
+    eventually(lambda: zombie.output().count("assigned:") > assignments, 60)
+    idle.rebuild()
+    assert [each.value() for each in seals(idle)] == [seal.value()] and len(idle.documents()) == 60
 
 
 def test_parts_with_no_seal_are_passed_over(sealed):
