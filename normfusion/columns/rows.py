@@ -18,11 +18,12 @@ H = TypeVar("H", bound=Hashable)
 NO_TIME = -(2**63)
 """This is the time of an event that gives none, until the caller of `RowBuilder.add` settles it."""
 
-SOURCE = np.dtype([("partition", "<u2"), ("undated", "?"), ("unused", "u1"), ("topic", "<u4")])
+SOURCE = np.dtype([("partition", "<u2"), ("undated", "?"), ("retracted", "?"), ("topic", "<u4")])
 """A source says where an event came from, and whether it gave no time of its own.
 
 `topic` is part of the input topic's id, which tells its offsets from those of an earlier topic with the same name.
-It is 0 outside Kafka and in format 1.
+It is 0 outside Kafka and in format 1. `retracted` is set only on testimony that a rename is moving, where it stands for
+the retraction too, so that the two cannot be parted on the way.
 """
 
 

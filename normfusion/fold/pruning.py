@@ -37,13 +37,19 @@ class Scan:
         self.gone: list[Rows] = []
         """These are the rows that go, unless they are too many. Each one's `offset` is the number of its cause."""
         self.first_cause = len(in_order)
+        """This is the number of the earliest cause for which any row goes."""
+
         self.changed: set[str] = set()
         self.not_empty: set[str] = set()
         self.erased_from: set[str] = set()
+        """This and the two above are the frames that lose a row, that keep one, and that lose one to an erasure."""
+
         self.erased: Counter[bytes] = Counter()
         self.spent: list[dedup.Spent] = []
         self.spent_keys: set[bytes] = set()
+        """This and `spent` have the ids of the erased testimony, which `erased` counts by speaker."""
         self.kept_retractions: set[bytes] = set()
+        """These ids stay taken even if their testimony goes."""
         self._kept_testimony: list[NDArray[np.uint64]] = []
 
     def keep(self, page: Rows) -> NDArray[np.bool_]:
@@ -114,7 +120,8 @@ async def _retract(scan: Scan, changes: Changes, changed: FrameChanges, state: S
     """Retract the rows that go. Each frame takes those of one cause as one step."""
     rows, causes = concatenate(scan.gone), len(scan.causes)
     number = {key: place for place, key in enumerate(changed.keys)}
-    rows.offset = integers(map(number.__getitem__, rows.frames))[rows.frame] * causes + rows.offset  # now its step
+    # A step's number is its frame's times `causes`, plus its cause's. A frame that loses only marks gets a step too.
+    rows.offset = integers(map(number.__getitem__, rows.frames))[rows.frame] * causes + rows.offset
     untouched = np.setdiff1d(np.arange(len(number)), rows.offset // causes)
     all_steps = np.union1d(rows.offset, untouched * causes)
     steps = command_steps(changed.keys, all_steps // causes, all_steps % causes, scan.causes)

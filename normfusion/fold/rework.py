@@ -5,6 +5,7 @@ Its progress is in each commit, so whoever owns the partition next goes on with 
 
 from bisect import bisect_right
 from collections.abc import AsyncIterator
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from normfusion.fold.state import Changes, State
 from normfusion.fold.states import EVIDENCE, HOLDING, unpack_states
 from normfusion.fold.testimony import renamed
 from normfusion.names.keys import with_prefix
+from normfusion.theory.evidence import is_testimony
 
 CONFIGURE = b"configure"
 
@@ -100,13 +102,15 @@ async def _refold(work: Rework, state: State) -> AsyncIterator[Changes]:
 
 
 async def _forward(frames: list[str], work: Rework, state: State) -> AsyncIterator[Changes]:
-    """Send these frames' rows on under their new names. Of a retracted id, only the retraction is sent."""
-    generation, retracted = state.progress.generation, set[bytes]()
+    """Send these frames' rows on under their new names, with one row for each id."""
+    generation, retracted, paired = state.progress.generation, set[bytes](), set[bytes]()
     async for page in state.ledgers(frames):
         retracted.update(dedup.own_keys(page.where(page.claim["status"] == RETRACTION)))
     async for rows in _batches(state.ledgers(frames)):
-        standing = np.fromiter((key not in retracted for key in dedup.own_keys(rows)), bool)
-        if rows := rows.where(standing | (rows.claim["status"] == RETRACTION)):
+        keys, testimony = dedup.own_keys(rows), is_testimony(rows.claim)
+        rows.source["retracted"] = testimony & np.fromiter(map(retracted.__contains__, keys), bool)
+        paired.update(compress(keys, rows.source["retracted"]))
+        if rows := rows.where(testimony | ~np.fromiter(map(paired.__contains__, keys), bool)):
             yield Changes(state.progress, forwarded=[Forwarded(renamed(rows, state), generation, is_move=True)])
     holding = unpack_states(await state.frame_states(frames))[HOLDING].tolist()
     moved = Moved(generation, work.cause.time, dict(zip(map(state.catalog.renamed, frames), holding, strict=True)))

@@ -16,7 +16,7 @@ from normfusion.fold.frames import FrameChanges
 from normfusion.fold.progress import NO_CUTOFF
 from normfusion.fold.state import Changes, State
 from normfusion.fold.tombstones import Tombstone, origins
-from normfusion.theory.evidence import is_testimony
+from normfusion.theory.evidence import CLAIM, is_testimony
 
 _DROPPED = "time: is from before this population or behavior was dropped; give a later time, or use another name"
 _EXPIRED = "time: had passed the horizon before that was turned off; send it to a new namespace"
@@ -29,6 +29,17 @@ async def fold_rows(entry: Rows | Forwarded, state: State, end: int) -> Changes:
 
 def renamed(rows: Rows, state: State) -> Rows:
     return concatenate([with_fields(rows, frames=list(map(state.catalog.renamed, rows.frames)))])
+
+
+def _with_their_retractions(moved: Rows) -> Rows:
+    """Return the rows, followed by a retraction of each that is marked as retracted."""
+    if not (retractions := moved.where(moved.source["retracted"])):
+        return moved
+    retractions.claim = np.zeros(len(retractions), CLAIM)
+    retractions.speaker = retractions.discourse = np.zeros(len(retractions), "S1")
+    rows = concatenate([moved, retractions])
+    rows.source["retracted"] = False
+    return rows
 
 
 class _Arrival:
@@ -52,6 +63,7 @@ class _Arrival:
             await self._forward_old_names()
         if self._is_move:
             await self._leave_known_ids()
+            self._rows = _with_their_retractions(self._rows)
         if self._rows:
             await self._add()
         return self._changes

@@ -204,6 +204,14 @@ def test_a_merge_is_a_fold_of_the_union_and_is_final(operator, us):
             operator.rename(us, old, new, merge=True)
 
 
+def test_an_erasure_finds_retracted_testimony_that_has_been_renamed(operator, us):
+    where = {"population": us, "behavior": "old"}
+    operator.send([said("hers", speaker=us, **where), retraction("hers", **where), said(**where)])
+    operator.rename(us, "old", "new")
+    assert operator.erase(us).now == 1
+    assert [each["id"] for each in chain(*operator.export()) if each.get("population") == us] == ["e1"]
+
+
 def test_an_erased_id_stays_erased_after_a_rename_and_a_dropped_name_can_be_taken(operator, us):
     hers = said(speaker=us, population=us, behavior="old")
     operator.send([hers, *crowd(us, "old", "allowed", [1]), *crowd(us, "new", "forbidden", [2])])
