@@ -39,7 +39,7 @@ class Export:
             rows = rows.where(np.fromiter((key not in self._erased for key in dedup.own_keys(rows)), bool))
         self._retracted.update(dedup.own_keys(rows.where(rows.claim["status"] == RETRACTION)))
         if (ahead := rows.time > self._limit).any():
-            self._ahead.append(rows.take(np.flatnonzero(ahead)).compact())
+            self._ahead.append(rows.where(ahead))
             rows = rows.take(np.flatnonzero(~ahead))
         self._latest = int(rows.time.max(initial=self._latest))
         return list(as_events(rows))

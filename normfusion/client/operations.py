@@ -133,8 +133,9 @@ class Operations(Questions):
             if dry_run or not operation:
                 return result
             await self._submit(operation)
-            if operation.id not in (await source.catalog()).recent:
-                await self._settle()  # Redis may have lost it just now
+            if operation.id in (await source.catalog()).recent:
+                return result
+            await self._settle()  # Redis may have lost it just now
             if operation.id in (await source.catalog()).recent:
                 return result
 

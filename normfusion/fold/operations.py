@@ -7,14 +7,14 @@ from normfusion.columns.rows import integers
 from normfusion.fold import dedup
 from normfusion.fold.commands import Configure, Drop, Moved, Rename, Upgrade
 from normfusion.fold.frames import FrameChanges, judgement
-from normfusion.fold.progress import UPGRADE, Cause, Progress, Rework, Stage
+from normfusion.fold.progress import Cause, Progress, Rework, Stage
 from normfusion.fold.rework import CONFIGURE
 from normfusion.fold.state import Changes, State
 from normfusion.fold.states import LISTED, unpack_states
 from normfusion.theory.evidence import COUNT
 from normfusion.theory.rules import Rules
 
-_DROP, _RENAME = b"drop", b"rename"
+_DROP, _RENAME, _UPGRADE = b"drop", b"rename", b"upgrade"
 
 
 def operate(operation: Configure | Drop | Rename, state: State, end: int) -> Changes:
@@ -66,7 +66,7 @@ async def upgrade(command: Upgrade, state: State, end: int) -> Changes:
     """Judge each frame once. If anyone was erased, list the spent ids, clear away empty frames, and ask for a purge."""
     if state.has_rulings:
         return Changes(state.progress)
-    work = Rework(("judge",), Cause(UPGRADE, command.time), is_upgrade=True)
+    work = Rework(("judge",), Cause(_UPGRADE, command.time), is_upgrade=True)
     changes = Changes(Progress(rework=work, rows=state.index_size()[0]))
     if state.tombstones:
         changes.spent = [dedup.spent((await state.spent())["key"], command.time)]

@@ -108,21 +108,13 @@ class RulingChanges(ChangeColumns[RulingChange]):
     NUMBERS = np.dtype([("ruling", "u1"), ("previous", "u1"), ("share", "<f8"), *_COMMON])
 
     @classmethod
-    def of(
-        cls,
-        frames: list[str],
-        causes: list[str],
-        times: Integers | int,
-        evidence: Integers,
-        rulings: tuple[Integers, Integers],
-        version: Integers,
-    ) -> Self:
+    def of(cls, causes: Rows, evidence: Integers, rulings: tuple[Integers, Integers], version: Integers) -> Self:
         """`rulings` has each frame's ruling before the change, and after it."""
-        numbers = np.empty(len(frames), cls.NUMBERS)
+        numbers = np.empty(len(causes), cls.NUMBERS)
         numbers["previous"], numbers["ruling"] = rulings
-        numbers["version"], numbers["count"], numbers["time"] = version, evidence[COUNT], times
+        numbers["version"], numbers["count"], numbers["time"] = version, evidence[COUNT], causes.time
         numbers["share"] = rounded(ruling.share(evidence, rulings[1]))
-        return cls(frames, causes, numbers.tobytes())
+        return cls(causes.keys(), causes.ids(), numbers.tobytes())
 
     def keys(self, changes: list[RulingChange]) -> list[bytes]:
         return [change.frame.encode() for change in changes]

@@ -16,9 +16,6 @@ class Cause(msgspec.Struct, frozen=True, array_like=True):
     time: int
 
 
-UPGRADE = b"upgrade"
-
-
 class Rework(msgspec.Struct, frozen=True, omit_defaults=True):
     """This is what an entry has left to do, in as many commits as it takes, before the next entry is folded."""
 

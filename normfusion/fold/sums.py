@@ -73,7 +73,7 @@ def _ruling_changes(
     in_order = np.argsort(steps.order[step[changed]], kind="stable")
     changed, version = changed[in_order], version[in_order]
     causes, rulings = steps.rows.take(step[changed]), (before[changed], after[changed])
-    return RulingChanges.of(causes.keys(), causes.ids(), causes.time, evidence[:, step[changed]], rulings, version)
+    return RulingChanges.of(causes, evidence[:, step[changed]], rulings, version)
 
 
 def _before_each(after: NDArray[np.uint8], firsts: Integers, stored: Integers) -> NDArray[np.uint8]:

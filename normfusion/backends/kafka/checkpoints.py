@@ -57,20 +57,20 @@ class Checkpoints:
         """Write the parts under a fresh id, and return the seal that would close them."""
         id, checksum, offsets, waiting = uuid4().hex, xxh3_64(), list[range](), list[bytes]()
         async for part in parts:
-            waiting += records_of(part)
+            for record in records_of(part):
+                checksum.update(record)
+                waiting.append(record)
             if sum(map(len, waiting)) >= _TRANSACTION_BYTES:
-                offsets += await self._commit(producer, id.encode(), waiting, checksum)
+                offsets += await self._commit(producer, id.encode(), waiting)
                 waiting = []
-        offsets += await self._commit(producer, id.encode(), waiting, checksum) if waiting else []
+        offsets += await self._commit(producer, id.encode(), waiting) if waiting else []
         place = offsets[0].start, offsets[-1].stop, sum(map(len, offsets))
         return Seal(FORMAT, manifest.model_dump_json(), id, *place, checksum.intdigest(), position, now_ms())
 
     async def write_seal(self, producer: Producer, seal: Seal) -> None:
-        await self._commit(producer, SEAL, [seal.stored()], xxh3_64())
+        await self._commit(producer, SEAL, [seal.stored()])
 
-    async def _commit(self, producer: Producer, key: bytes, records: list[bytes], checksum: xxh3_64) -> list[range]:
-        for record in records:
-            checksum.update(record)
+    async def _commit(self, producer: Producer, key: bytes, records: list[bytes]) -> list[range]:
         async with producer.transaction():
             await producer.send(self.partition, [(None, key, record, []) for record in records])
             return await producer.acknowledged()

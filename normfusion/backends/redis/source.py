@@ -87,10 +87,11 @@ class RedisSource:
                 yield rows
 
     async def states(self, keys: Sequence[str]) -> list[bytes | None]:
+        from normfusion.backends.redis.ledger_reader import LedgerReader
+
         found = dict[str, bytes | None]()
         for number, frames in _by_partition(keys, (await self.rules()).partitions).items():
-            with self.store.translate_errors():
-                found |= zip(frames, await self.store.redis.hmget(self.store.keys(number).states, frames), strict=True)
+            found |= zip(frames, await LedgerReader(self.store, number).states(frames), strict=True)
         return list(map(found.__getitem__, keys))
 
     async def has_ledgers(self, prefix: str) -> bool:

@@ -71,7 +71,7 @@ class RedisState:
             tombstones, unswept = await reader.whole(self.keys.erased), await reader.whole(self.keys.unswept)
             self.tombstones = Tombstones({speaker: Tombstone.unpack(each) for speaker, each in tombstones.items()})
             self.unswept = {speaker: Unswept.unpack(each) for speaker, each in unswept.items()}
-        self._arrive(at)
+            self._arrive(at)
 
     def _set_catalog(self, catalog: Catalog) -> None:
         self.catalog = catalog
